@@ -1,0 +1,283 @@
+#include "core/simd/distance.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "core/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/simd/distance.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+#include "core/simd/elements-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace braid::simd::HWY_NAMESPACE {
+namespace {
+
+// A metric is kCount running sums, and a rule to add a vector of element pairs to them.
+struct SquaredDifferences {
+    static constexpr size_t kCount = 1;
+    template <typename V>
+    static HWY_INLINE void add(V a, V b, V* sums) {
+        const V difference = hn::Sub(a, b);
+        sums[0] = hn::MulAdd(difference, difference, sums[0]);
+    }
+};
+
+struct AbsoluteDifferences {
+    static constexpr size_t kCount = 1;
+    template <typename V>
+    static HWY_INLINE void add(V a, V b, V* sums) {
+        sums[0] = hn::Add(hn::Abs(hn::Sub(a, b)), sums[0]);
+    }
+};
+
+struct Products {
+    static constexpr size_t kCount = 1;
+    template <typename V>
+    static HWY_INLINE void add(V a, V b, V* sums) {
+        sums[0] = hn::MulAdd(a, b, sums[0]);
+    }
+};
+
+struct ProductsAndSquares {
+    static constexpr size_t kCount = 3;
+    template <typename V>
+    static HWY_INLINE void add(V a, V b, V* sums) {
+        sums[0] = hn::MulAdd(a, b, sums[0]);
+        sums[1] = hn::MulAdd(a, a, sums[1]);
+        sums[2] = hn::MulAdd(b, b, sums[2]);
+    }
+};
+
+template <typename Metric>
+using Sums = std::array<double, Metric::kCount>;
+
+// The vectors must fill the lanes of `d` at least once.
+template <typename Metric, size_t kChains, typename D, Element T>
+HWY_INLINE Sums<Metric> sum_in_lanes(D d, UnalignedSpan<T> a, UnalignedSpan<T> b) {
+    constexpr size_t kLanes = hn::MaxLanes(D());
+    const size_t size = a.size();
+
+    // Independent chains of sums hide the latency of an addition.
+    hn::Vec<D> chains[kChains][Metric::kCount];
+    for (auto& chain : chains) {
+        for (auto& sum : chain) {
+            sum = hn::Zero(d);
+        }
+    }
+    size_t i = 0;
+    while (i + kChains * kLanes <= size) {
+#pragma GCC unroll 4
+        for (size_t chain = 0; chain < kChains; ++chain, i += kLanes) {
+            Metric::add(load_elements(d, a, i), load_elements(d, b, i), chains[chain]);
+        }
+    }
+    for (; i + kLanes <= size; i += kLanes) {
+        Metric::add(load_elements(d, a, i), load_elements(d, b, i), chains[0]);
+    }
+    if (i < size) {
+        // The last load ends with the vectors. Lanes that were counted already become zero.
+        const size_t last = size - kLanes;
+        const auto counted = hn::FirstN(d, i - last);
+        Metric::add(hn::IfThenZeroElse(counted, load_elements(d, a, last)),
+                    hn::IfThenZeroElse(counted, load_elements(d, b, last)), chains[kChains - 1]);
+    }
+
+    Sums<Metric> sums;
+#pragma GCC unroll 3
+    for (size_t k = 0; k < Metric::kCount; ++k) {
+        auto total = chains[0][k];
+#pragma GCC unroll 4
+        for (size_t chain = 1; chain < kChains; ++chain) {
+            total = hn::Add(total, chains[chain][k]);
+        }
+        sums[k] = hn::GetLane(hn::SumOfLanes(d, total));
+    }
+    return sums;
+}
+
+template <typename Metric, typename Lane, Element T>
+HWY_INLINE Sums<Metric> sum_as(UnalignedSpan<T> a, UnalignedSpan<T> b) {
+    const hn::ScalableTag<Lane> d;
+    if (a.size() < hn::Lanes(d)) {
+        return sum_in_lanes<Metric, 1>(hn::CappedTag<Lane, 1>(), a, b);
+    }
+    // The portable target emulates its lanes, which gives it chains enough.
+    constexpr size_t kChains = HWY_TARGET == HWY_EMU128 ? 1 : 4;
+    return sum_in_lanes<Metric, kChains>(d, a, b);
+}
+
+// Below this, the terms that underflowed in float may matter.
+constexpr double kSmallestTrustedSum = 1e-30;
+
+template <size_t kCount>
+HWY_INLINE bool fits_float(const std::array<double, kCount>& sums) {
+    // A product that comes with the squared norms is only ever compared with them.
+    const double smallest = kCount == 1 ? std::abs(sums[0]) : std::min(sums[kCount / 2], sums[kCount - 1]);
+    return smallest >= kSmallestTrustedSum && std::isfinite(sums[0] + sums[kCount / 2] + sums[kCount - 1]);
+}
+
+template <typename Metric>
+HWY_NOINLINE Sums<Metric> sum_in_double(UnalignedSpan<float> a, UnalignedSpan<float> b) {
+    return sum_as<Metric, double>(a, b);
+}
+
+template <typename Metric, Element T>
+Sums<Metric> sum(UnalignedSpan<T> a, UnalignedSpan<T> b) {
+    const Sums<Metric> sums = sum_as<Metric, float>(a, b);
+    // No sum of products of halves leaves the range of float.
+    if constexpr (std::same_as<T, float>) {
+        if (HWY_UNLIKELY(!fits_float(sums))) {
+            return sum_in_double<Metric>(a, b);
+        }
+    }
+    return sums;
+}
+
+template <Element T>
+double sum_of_squares(UnalignedSpan<T> a) {
+    return sum_as<Products, double>(a, a)[0];
+}
+
+// Counts the set bits of a XOR b and, if asked to, of a AND b.
+template <bool kShared>
+std::array<uint64_t, 2> count_bits(UnalignedSpan<uint8_t> a, UnalignedSpan<uint8_t> b) {
+    const size_t size = a.size();
+    uint64_t different = 0;
+    uint64_t shared = 0;
+    const auto add = [&](uint64_t x, uint64_t y) HWY_ATTR {
+        different += std::popcount(x ^ y);
+        shared += kShared ? std::popcount(x & y) : 0;
+    };
+
+    size_t i = 0;
+    // Elsewhere the scalar instruction is as fast as a vector of table lookups.
+#if HWY_TARGET == HWY_AVX3_DL || HWY_TARGET == HWY_NEON
+    const hn::ScalableTag<uint8_t> bytes;
+    const hn::ScalableTag<uint64_t> words;
+    auto different_lanes = hn::Zero(words);
+    auto shared_lanes = hn::Zero(words);
+    for (; i + hn::Lanes(bytes) <= size; i += hn::Lanes(bytes)) {
+        const auto x = hn::BitCast(words, hn::LoadU(bytes, a.bytes(i)));
+        const auto y = hn::BitCast(words, hn::LoadU(bytes, b.bytes(i)));
+        different_lanes = hn::Add(different_lanes, hn::PopulationCount(hn::Xor(x, y)));
+        shared_lanes = hn::Add(shared_lanes, hn::PopulationCount(hn::And(x, y)));
+    }
+    different = hn::GetLane(hn::SumOfLanes(words, different_lanes));
+    shared = kShared ? hn::GetLane(hn::SumOfLanes(words, shared_lanes)) : 0;
+#endif
+
+    const UnalignedSpan<uint64_t> a_words(a.bytes(), size / 8);
+    const UnalignedSpan<uint64_t> b_words(b.bytes(), size / 8);
+#pragma GCC unroll 2
+    for (size_t word = i / 8; word < size / 8; ++word) {
+        add(a_words[word], b_words[word]);
+    }
+    for (i = size / 8 * 8; i < size; ++i) {
+        add(a[i], b[i]);
+    }
+    return {different, shared};
+}
+
+// Highway dispatches by name, and a template's instance has none.
+constexpr auto& squared_l2_float = sum<SquaredDifferences, float>;
+constexpr auto& squared_l2_half = sum<SquaredDifferences, Half>;
+constexpr auto& l1_float = sum<AbsoluteDifferences, float>;
+constexpr auto& l1_half = sum<AbsoluteDifferences, Half>;
+constexpr auto& product_float = sum<Products, float>;
+constexpr auto& product_half = sum<Products, Half>;
+constexpr auto& cosine_float = sum<ProductsAndSquares, float>;
+constexpr auto& cosine_half = sum<ProductsAndSquares, Half>;
+constexpr auto& squares_float = sum_of_squares<float>;
+constexpr auto& squares_half = sum_of_squares<Half>;
+constexpr auto& count_different = count_bits<false>;
+constexpr auto& count_different_and_shared = count_bits<true>;
+
+}  // namespace
+}  // namespace braid::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace braid::simd {
+
+HWY_EXPORT(squared_l2_float);
+HWY_EXPORT(squared_l2_half);
+HWY_EXPORT(l1_float);
+HWY_EXPORT(l1_half);
+HWY_EXPORT(product_float);
+HWY_EXPORT(product_half);
+HWY_EXPORT(cosine_float);
+HWY_EXPORT(cosine_half);
+HWY_EXPORT(squares_float);
+HWY_EXPORT(squares_half);
+HWY_EXPORT(count_different);
+HWY_EXPORT(count_different_and_shared);
+
+double squared_l2(UnalignedSpan<float> a, UnalignedSpan<float> b) {
+    return HWY_DYNAMIC_DISPATCH(squared_l2_float)(a, b)[0];
+}
+
+double squared_l2(UnalignedSpan<Half> a, UnalignedSpan<Half> b) {
+    return HWY_DYNAMIC_DISPATCH(squared_l2_half)(a, b)[0];
+}
+
+double inner_product(UnalignedSpan<float> a, UnalignedSpan<float> b) {
+    return HWY_DYNAMIC_DISPATCH(product_float)(a, b)[0];
+}
+
+double inner_product(UnalignedSpan<Half> a, UnalignedSpan<Half> b) {
+    return HWY_DYNAMIC_DISPATCH(product_half)(a, b)[0];
+}
+
+double l1_distance(UnalignedSpan<float> a, UnalignedSpan<float> b) {
+    return HWY_DYNAMIC_DISPATCH(l1_float)(a, b)[0];
+}
+
+double l1_distance(UnalignedSpan<Half> a, UnalignedSpan<Half> b) {
+    return HWY_DYNAMIC_DISPATCH(l1_half)(a, b)[0];
+}
+
+double cosine_distance(double product, double squared_norm_a, double squared_norm_b) {
+    const double scale = std::sqrt(squared_norm_a * squared_norm_b);
+    if (scale == 0) {
+        return std::numeric_limits<double>::quiet_NaN();
+    }
+    return 1 - std::clamp(product / scale, -1.0, 1.0);
+}
+
+double cosine_distance(UnalignedSpan<float> a, UnalignedSpan<float> b) {
+    const auto sums = HWY_DYNAMIC_DISPATCH(cosine_float)(a, b);
+    return cosine_distance(sums[0], sums[1], sums[2]);
+}
+
+double cosine_distance(UnalignedSpan<Half> a, UnalignedSpan<Half> b) {
+    const auto sums = HWY_DYNAMIC_DISPATCH(cosine_half)(a, b);
+    return cosine_distance(sums[0], sums[1], sums[2]);
+}
+
+double squared_norm(UnalignedSpan<float> a) {
+    return HWY_DYNAMIC_DISPATCH(squares_float)(a);
+}
+
+double squared_norm(UnalignedSpan<Half> a) {
+    return HWY_DYNAMIC_DISPATCH(squares_half)(a);
+}
+
+uint64_t hamming_distance(UnalignedSpan<uint8_t> a, UnalignedSpan<uint8_t> b) {
+    return HWY_DYNAMIC_DISPATCH(count_different)(a, b)[0];
+}
+
+double jaccard_distance(UnalignedSpan<uint8_t> a, UnalignedSpan<uint8_t> b) {
+    const auto [different, shared] = HWY_DYNAMIC_DISPATCH(count_different_and_shared)(a, b);
+    return shared == 0 ? 1 : 1 - static_cast<double>(shared) / static_cast<double>(shared + different);
+}
+
+}  // namespace braid::simd
+#endif
