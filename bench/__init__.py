@@ -1,0 +1,1 @@
+"""Benchmarks of pg_braid beside its peers. See docs/benchmarks.md."""

@@ -1,0 +1,1 @@
+"""The benchmark's data sets, each prepared on first use and cached."""

@@ -1,0 +1,1 @@
+"""Development tools behind the Makefile. They need only Python's standard library."""
