@@ -1,0 +1,1 @@
+\echo Use "CREATE EXTENSION pg_braid" to load this file. \quit

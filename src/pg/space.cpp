@@ -1,0 +1,100 @@
+#include "pg/space.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "pg/compat.h"
+#include "pg/wal.h"
+
+extern "C" {
+#include "access/transam.h"
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "storage/freespace.h"
+#include "storage/indexfsm.h"
+#include "utils/snapmgr.h"
+}
+
+namespace braid::pg {
+namespace {
+
+// Bounds the work of one allocation while an old snapshot holds many retired pages back.
+constexpr int kReuseAttempts = 4;
+
+// Generic WAL raises no recovery conflict. B-tree's page reuse record touches no page, and cancels just the
+// standby snapshots that could still reach this one.
+void log_reuse(Relation index, BlockNumber block, FullTransactionId retired_at) {
+    if (!RelationNeedsWAL(index) || !XLogStandbyInfoActive())
+        return;
+    xl_btree_reuse_page record = compat::reuse_record(index, block, retired_at);
+    call([&] {
+        XLogBeginInsert();
+        XLogRegisterData(reinterpret_cast<char*>(&record), SizeOfBtreeReusePage);
+        XLogInsert(RM_BTREE_ID, XLOG_BTREE_REUSE_PAGE);
+    });
+}
+
+// The map is only a hint, so the page may be in use, even locked by our own caller: never wait for it.
+std::optional<LockedPage> try_lock(Relation index, BlockNumber block) {
+    const Buffer buffer = call(ReadBuffer, index, block);
+    if (call(ConditionalLockBuffer, buffer))
+        return LockedPage(index, buffer, block);
+    call(ReleaseBuffer, buffer);
+    return std::nullopt;
+}
+
+}  // namespace
+
+LockedPage append_page(Relation index) {
+    const Buffer buffer = call(compat::extend_and_lock, index);
+    return {index, buffer, BufferGetBlockNumber(buffer)};
+}
+
+LockedPage allocate_page(Relation index, Relation heap) {
+    std::optional<LockedPage> reused;
+    std::vector<BlockNumber> still_reachable;
+    for (int attempt = 0; attempt < kReuseAttempts && !reused; ++attempt) {
+        const BlockNumber block = call(GetFreeIndexPage, index);
+        if (block == InvalidBlockNumber)
+            break;
+        std::optional<LockedPage> page = try_lock(index, block);
+        if (!page || (!page->is_new() && page->tag().retired_at == 0))
+            continue;
+        if (!page->is_new()) {
+            const FullTransactionId retired_at = FullTransactionIdFromU64(page->tag().retired_at);
+            if (!call(GlobalVisCheckRemovableFullXid, heap, retired_at)) {
+                still_reachable.push_back(block);
+                continue;
+            }
+            log_reuse(index, block, retired_at);
+        }
+        reused = std::move(page);
+    }
+    offer_free_pages(index, still_reachable);
+    return reused ? std::move(*reused) : append_page(index);
+}
+
+void retire_pages(Relation index, std::span<const BlockNumber> blocks) {
+    const uint64_t next_transaction = U64FromFullTransactionId(call(ReadNextFullTransactionId));
+    for (const BlockNumber block : blocks) {
+        const LockedPage page = lock_any_page(index, block, Lock::exclusive);
+        if (page.is_new())
+            continue;
+        PageEdit edit(index);
+        edit.modify(page).tag().retired_at = next_transaction;
+        edit.commit();
+    }
+    offer_free_pages(index, blocks);
+}
+
+void offer_free_pages(Relation index, std::span<const BlockNumber> blocks) {
+    if (blocks.empty())
+        return;
+    for (const BlockNumber block : blocks)
+        call(RecordFreeIndexPage, index, block);
+    const auto [first, last] = std::minmax_element(blocks.begin(), blocks.end());
+    call(FreeSpaceMapVacuumRange, index, *first, *last + 1);
+}
+
+}  // namespace braid::pg

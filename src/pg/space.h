@@ -1,0 +1,23 @@
+// Getting pages, and giving them back once no snapshot can reach them.
+#pragma once
+
+#include <span>
+
+#include "pg/page.h"
+
+namespace braid::pg {
+
+// Adds a page to the file and locks it exclusively. Give it to PageEdit::init.
+LockedPage append_page(Relation index);
+
+// The same, but reuses a retired page if one is out of every snapshot's reach.
+LockedPage allocate_page(Relation index, Relation heap);
+
+// Call after the WAL record that unlinked the pages. They keep their contents for the scans that are still
+// reading them. A crash in between only leaks them.
+void retire_pages(Relation index, std::span<const BlockNumber> blocks);
+
+// The free space map is lost in a crash, so VACUUM offers again each retired or all-zero page that it finds.
+void offer_free_pages(Relation index, std::span<const BlockNumber> blocks);
+
+}  // namespace braid::pg
