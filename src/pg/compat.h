@@ -62,3 +62,9 @@ inline Buffer extend_and_lock(Relation index) {
 #define BRAID_DISABLE_PATH(path) ((void)(path))
 #define BRAID_COUNT_INDEX_SEARCH(scan) ((void)(scan))
 #endif
+
+#if PG_VERSION_NUM >= 160000
+#define BRAID_OWNS_RELATION(relation) object_ownercheck(RelationRelationId, relation, GetUserId())
+#else
+#define BRAID_OWNS_RELATION(relation) pg_class_ownercheck(relation, GetUserId())
+#endif

@@ -1,0 +1,56 @@
+#include "index/row_reader.h"
+
+extern "C" {
+#include "access/tableam.h"
+#include "executor/executor.h"
+#include "utils/memutils.h"
+}
+
+namespace braid::index {
+
+RowReader::RowReader(Relation heap, Relation index, Snapshot snapshot)
+    : snapshot_(snapshot), column_(index->rd_index->indkey.values[0]) {
+    pg::call([&] {
+        fetch_ = table_index_fetch_begin(heap);
+        slot_ = table_slot_create(heap, nullptr);
+        row_memory_ =
+            AllocSetContextCreateInternal(CurrentMemoryContext, "pg_braid row", ALLOCSET_DEFAULT_SIZES);
+        if (column_ != InvalidAttrNumber)
+            return;
+        executor_ = CreateExecutorState();
+        expression_ =
+            ExecPrepareExpr(static_cast<Expr*>(linitial(RelationGetIndexExpressions(index))), executor_);
+        GetPerTupleExprContext(executor_)->ecxt_scantuple = slot_;
+    });
+}
+
+void RowReader::close() {
+    pg::call([&] {
+        ExecDropSingleTupleTableSlot(slot_);
+        table_index_fetch_end(fetch_);
+        MemoryContextDelete(row_memory_);
+        if (executor_ != nullptr)
+            FreeExecutorState(executor_);
+    });
+}
+
+// `tid` is a copy because the fetch overwrites it with the address of the visible version.
+RowReader::Found RowReader::read(ItemPointerData tid, FunctionRef<void(Datum)> use) {
+    return pg::call([&] {
+        bool has_more_versions = false;
+        if (!table_index_fetch_tuple(fetch_, &tid, snapshot_, slot_, &has_more_versions, nullptr))
+            return Found::no_row;
+        MemoryContext caller_memory = MemoryContextSwitchTo(row_memory_);
+        bool is_null = false;
+        const Datum value = expression_ == nullptr
+                                ? slot_getattr(slot_, column_, &is_null)
+                                : ExecEvalExpr(expression_, GetPerTupleExprContext(executor_), &is_null);
+        if (!is_null)
+            use(PointerGetDatum(PG_DETOAST_DATUM_PACKED(value)));
+        MemoryContextSwitchTo(caller_memory);
+        MemoryContextReset(row_memory_);
+        return is_null ? Found::null : Found::value;
+    });
+}
+
+}  // namespace braid::index
