@@ -34,3 +34,14 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
                 make(partial)
                 partial.rename(path)
     return path
+
+
+def state_folder(name: str = "") -> Path:
+    """A folder for servers. It is not in the home folder, which root's servers could not enter."""
+    base = Path("/var/tmp").resolve() / f"pg_braid-{os.geteuid()}"
+    for folder in (base, base / name):
+        folder.mkdir(exist_ok=True)
+        if folder.is_symlink() or folder.stat().st_uid != os.geteuid():
+            raise SystemExit(f"{folder} belongs to another user")
+        folder.chmod(0o711)
+    return base / name

@@ -1,0 +1,54 @@
+# The front door. CMakeLists.txt is the real build; docs/development.md describes each target.
+
+PG_CONFIG ?= pg_config
+JOBS ?= $(shell nproc)
+
+# These are expanded late, since `packages` may have to install pg_config first.
+pg_config = $(shell command -v $(PG_CONFIG))
+pg_major = $(shell $(PG_CONFIG) --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
+build = build/pg$(pg_major)
+python = python3 -m scripts.venv
+
+build_packages = g++ cmake ninja-build libhwy-dev libeigen3-dev libicu-dev libstemmer-dev
+
+.PHONY: all packages install installcheck clean serve stop test check
+.NOTPARALLEL:
+.SILENT:
+MAKEFLAGS += --no-print-directory
+
+all: packages
+	scripts/build $(build) $(pg_config) -j$(JOBS) pg_braid $(targets)
+
+packages:
+	scripts/apt-install $(build_packages) $(extra_packages)
+	scripts/need-postgres $(PG_CONFIG) $(postgres_parts)
+
+install: all
+	DESTDIR='$(DESTDIR)' cmake --install $(build)
+
+# Against the running server that PGHOST and PGPORT name, with the extension installed.
+installcheck:
+	failed=0; for script in sql/*.sql; do \
+	    "$$(dirname "$$($(PG_CONFIG) --pgxs)")/../test/regress/pg_regress" --bindir="$$($(PG_CONFIG) --bindir)" \
+	        --outputdir=$(build)/regress --dbname=contrib_regression --load-extension=pg_braid \
+	        "$$(basename $$script .sql)" || { failed=1; cat $(build)/regress/regression.diffs; }; \
+	done; exit $$failed
+
+clean:
+	rm -rf build
+
+serve: postgres_parts = server
+serve: extra_packages = python3 procps
+serve: export PGOPTS := $(PGOPTS)
+serve: all
+	python3 -m scripts.serve start --pg-config $(pg_config) --options="$$PGOPTS" $(if $(PEERS),--peers)
+
+stop:
+	python3 -m scripts.serve stop
+
+# The tests without the linters. ONLY names files or folders, and takes pytest's options.
+check: extra_packages = python3-venv procps libgtest-dev
+check: postgres_parts = server pgtap
+check: targets = $(if $(ONLY),$(if $(filter test/unit% test test/,$(ONLY)),unit_tests),unit_tests)
+check: all
+	$(python) test -m pytest -q --pg-config=$(pg_config) $(ONLY)

@@ -1,0 +1,103 @@
+"""Private copies of a PostgreSQL installation, so that nothing is written to the real one.
+
+PostgreSQL finds its extensions relative to its own executable. A copy of that one file, amid links
+to everything else, is therefore an installation to which extensions can be added freely.
+"""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from scripts.cache import ROOT
+
+# pg_braid can be installed under pgvector's name, so the two never share an installation.
+_OUR_NAMES = ("pg_braid", "vector")
+
+
+@cache
+def setting(pg_config: Path, name: str) -> str:
+    """Return what `pg_config --NAME` prints."""
+    return subprocess.check_output([pg_config, f"--{name}"], text=True).strip()
+
+
+def major_version(pg_config: Path) -> int:
+    version = setting(pg_config, "version").split()[1]
+    return int(version[:2])
+
+
+def build_folder(pg_config: Path) -> Path:
+    """Where the Makefile builds for this PostgreSQL."""
+    return ROOT / f"build/pg{major_version(pg_config)}"
+
+
+def _link(sources: Iterable[Path], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for source in sources:
+        if not os.path.lexists(folder / source.name):
+            (folder / source.name).symlink_to(source)
+
+
+class Installation:
+    """The PostgreSQL of `pg_config`, mirrored under `root` with pg_braid, or with its peers."""
+
+    def __init__(self, pg_config: Path, root: Path, *, peers: bool = False) -> None:
+        self.pg_config = pg_config
+        self.root = root
+        self.peers = peers
+
+    def original(self, name: str) -> Path:
+        return Path(setting(self.pg_config, name))
+
+    def mirrored(self, name: str) -> Path:
+        return self.root / self.original(name).relative_to("/")
+
+    @property
+    def postgres(self) -> Path:
+        return self.mirrored("bindir") / "postgres"
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """conda-forge's builds ignore where their executable is, but from 18 on can be told."""
+        if major_version(self.pg_config) < 18:
+            return {}
+        return {
+            "extension_control_path": self.mirrored("sharedir"),
+            "dynamic_library_path": self.mirrored("pkglibdir"),
+        }
+
+    def program(self, name: str) -> Path:
+        """Find a client program or a test driver."""
+        drivers = self.original("pgxs").parents[1] / "test"
+        return next(drivers.glob(f"*/{name}"), self.original("bindir") / name)
+
+    def refresh(self) -> None:
+        """Make the mirror anew, with the current build."""
+        if not (self.original("bindir") / "postgres").exists():
+            raise SystemExit(f"{self.pg_config} belongs to no server. Name another in PG_CONFIG.")
+        shutil.rmtree(self.root, ignore_errors=True)
+        self.postgres.parent.mkdir(parents=True)
+        shutil.copy(self.original("bindir") / "postgres", self.postgres)
+
+        def wanted(folder: Path) -> list[Path]:
+            ours = () if self.peers else _OUR_NAMES
+            return [path for path in folder.iterdir() if not path.name.startswith(ours)]
+
+        extensions = self.mirrored("sharedir") / "extension"
+        _link(wanted(self.original("sharedir") / "extension"), extensions)
+        # pgTAP is plain SQL, so Debian's serves any server.
+        _link(Path("/usr/share/postgresql").glob("*/extension/pgtap*"), extensions)
+        for name in ("sharedir", "pkglibdir"):
+            _link(wanted(self.original(name)), self.mirrored(name))
+        if self.original("libdir").parent == self.original("bindir").parent:  # For a relative rpath.
+            _link(wanted(self.original("libdir")), self.mirrored("libdir"))
+        if not self.peers:
+            subprocess.run(
+                ["cmake", "--install", build_folder(self.pg_config)],
+                env=os.environ | {"DESTDIR": str(self.root)},
+                stdout=subprocess.DEVNULL,
+                check=True,
+            )
+        subprocess.run(["chmod", "-R", "a+rX", self.root], check=True)
