@@ -52,4 +52,9 @@ private:
 template <typename T>
 concept Element = std::same_as<T, float> || std::same_as<T, Half>;
 
+template <Element T>
+constexpr bool is_finite(T element) {
+    return (std::bit_cast<uint32_t>(static_cast<float>(element)) & 0x7F800000) != 0x7F800000;
+}
+
 }  // namespace braid

@@ -29,7 +29,7 @@ const char* input_symbol(Oid type) {
 }  // namespace
 
 const char* name_of(VectorType type) {
-    static constexpr const char* kNames[] = {"vector", "halfvec", "sparsevec", "bit"};
+    static constexpr const char* kNames[] = {kDenseName<float>, kDenseName<Half>, kSparseName, "bit"};
     return kNames[static_cast<size_t>(type)];
 }
 
@@ -66,13 +66,9 @@ void read_floats(VectorType type, Datum detoasted, std::span<float> out) {
         case VectorType::vector:
             dense_view<float>(detoasted).copy_to(out.data());
             break;
-        case VectorType::halfvec: {
-            const auto elements = dense_view<Half>(detoasted);
-            for (size_t i = 0; i < out.size(); ++i) {
-                out[i] = static_cast<float>(elements[i]);
-            }
+        case VectorType::halfvec:
+            simd::elementwise<float>().convert(dense_view<Half>(detoasted), out.data());
             break;
-        }
         case VectorType::sparsevec: {
             const SparseView sparse = sparse_view(detoasted);
             std::ranges::fill(out, 0.0F);

@@ -10,6 +10,7 @@
 
 #include "core/half.h"
 #include "core/unaligned_span.h"
+#include "core/vector/rules.h"
 #include "core/vector/sparse.h"
 #include "pg/server.h"
 
@@ -20,9 +21,9 @@ enum class VectorType : uint8_t { vector, halfvec, sparsevec, bit };
 template <Element T>
 constexpr VectorType kDenseType = std::same_as<T, float> ? VectorType::vector : VectorType::halfvec;
 
-constexpr int kMaxDenseDimensions = 16000;
-constexpr int kMaxSparseDimensions = 1000000000;
-constexpr int kMaxSparseElements = 16000;
+using braid::kMaxDenseDimensions;
+using braid::kMaxSparseDimensions;
+using braid::kMaxSparseElements;
 
 // A vector or a halfvec is a varlena that holds this, then the elements.
 struct DenseHeader {

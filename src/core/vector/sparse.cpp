@@ -1,5 +1,6 @@
 #include "core/vector/sparse.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -37,6 +38,22 @@ double sum_over_union(const SparseView& a, const SparseView& b, Term term) {
 }
 
 }  // namespace
+
+int compare(const SparseView& a, const SparseView& b) {
+    const int shared = std::min(a.dimensions, b.dimensions);
+    for (size_t i = 0;; ++i) {
+        const int index_a = i < a.size() ? a.indices[i] : shared;
+        const int index_b = i < b.size() ? b.indices[i] : shared;
+        if (std::min(index_a, index_b) >= shared) {
+            return static_cast<int>(a.dimensions > shared) - static_cast<int>(b.dimensions > shared);
+        }
+        const float x = index_a <= index_b ? a.values[i] : 0;
+        const float y = index_b <= index_a ? b.values[i] : 0;
+        if (x != y) {
+            return x < y ? -1 : 1;
+        }
+    }
+}
 
 double squared_l2(const SparseView& a, const SparseView& b) {
     return sum_over_union(a, b, [](double x, double y) { return (x - y) * (x - y); });

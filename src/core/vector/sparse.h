@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "core/unaligned_span.h"
 
@@ -15,6 +16,15 @@ struct SparseView {
 
     size_t size() const { return indices.size(); }
 };
+
+// Room for a sparse vector that is being made.
+struct SparseBuffer {
+    std::span<int32_t> indices;
+    std::span<float> values;
+};
+
+// Orders as the dense vectors would be: by the elements that both have, then by size. Returns -1, 0 or 1.
+int compare(const SparseView& a, const SparseView& b);
 
 // These mean what their dense namesakes in core/simd/distance.h mean. Sums are taken in double.
 double squared_l2(const SparseView& a, const SparseView& b);
