@@ -10,6 +10,7 @@ extern "C" {
 #include "access/amapi.h"
 #include "nodes/pathnodes.h"
 #include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 }
 
@@ -22,7 +23,10 @@ constexpr Cost kRefusedCost = 1e30;
 bool has_match_clause(const IndexPath& path) {
     for (int i = 0; i < list_length(path.indexclauses); ++i) {
         const auto* clause = static_cast<const IndexClause*>(list_nth(path.indexclauses, i));
-        if (clause->indexcol == 0 && IsA(clause->rinfo->clause, OpExpr))
+        const Expr* condition = static_cast<const RestrictInfo*>(linitial(clause->indexquals))->clause;
+        if (clause->indexcol == 0 && IsA(condition, OpExpr) &&
+            !is_comparison(get_op_opfamily_strategy(reinterpret_cast<const OpExpr*>(condition)->opno,
+                                                    path.indexinfo->opfamily[0])))
             return true;
     }
     return false;
@@ -32,7 +36,7 @@ bool is_served(const Method& method, const PlannerInfo& root, const IndexPath& p
     if (path.indexorderbys == NIL)
         return has_match_clause(path);
     // A query that wants every row is owed all of them in exact order, which a sort gives sooner.
-    return list_length(path.indexorderbys) == 1 &&
+    return list_length(path.indexorderbys) == 1 && linitial_int(path.indexorderbycols) == 0 &&
            (!method.traits().is_approximate || root.tuple_fraction > 0);
 }
 

@@ -32,6 +32,10 @@ bool orders_rows(const FormData_pg_amop& member) {
     return member.amoppurpose == AMOP_ORDER;
 }
 
+bool filters_rows(const FormData_pg_amop& member) {
+    return is_comparison(member.amopstrategy);
+}
+
 // Whether any operator of the family passes the test, which must not throw.
 bool any_operator(Oid family, bool (*test)(const FormData_pg_amop&)) {
     CatCList* members = SearchSysCacheList1(AMOPSTRATEGY, ObjectIdGetDatum(family));
@@ -51,12 +55,10 @@ bool validate_class(Oid operator_class) {
 // The searched column comes first, and only filter columns follow.
 void check_columns(Relation index) {
     for (int column = 0; column < IndexRelationGetNumberOfKeyAttributes(index); ++column) {
-        const bool is_searched = pg::call(any_operator, index->rd_opfamily[column], orders_rows);
-        if (is_searched != (column == 0))
-            throw Error(
-                ERRCODE_FEATURE_NOT_SUPPORTED,
-                strformat("column %d of index \"%s\" cannot be %s", column + 1,
-                          RelationGetRelationName(index), is_searched ? "a filter column" : "searched"))
+        if (!pg::call(any_operator, index->rd_opfamily[column], column == 0 ? orders_rows : filters_rows))
+            throw Error(ERRCODE_FEATURE_NOT_SUPPORTED, strformat("column %d of index \"%s\" cannot be %s",
+                                                                 column + 1, RelationGetRelationName(index),
+                                                                 column > 0 ? "a filter column" : "searched"))
                 .with_hint("Name one vector or text column first, then the columns to filter on.");
     }
 }

@@ -102,9 +102,10 @@ private:
         for (const ScanKeyData& key : std::span(scan_->keyData, scan_->numberOfKeys)) {
             if ((key.sk_flags & (SK_ISNULL | kNullTest)) == SK_ISNULL)
                 return false;
-            if (key.sk_attno > 1)
+            const bool compares = is_comparison(key.sk_strategy) || (key.sk_flags & kNullTest) != 0;
+            if (key.sk_attno > 1 && compares)
                 filter_keys.push_back(key);
-            else if ((key.sk_flags & (kNullTest | SK_SEARCHARRAY)) != 0)
+            else if (key.sk_attno > 1 || compares || (key.sk_flags & SK_SEARCHARRAY) != 0)
                 needs_recheck_ = true;
             else
                 matches_.push_back(key);
