@@ -1,0 +1,93 @@
+#include "core/simd/threshold.h"
+
+#include <limits>
+
+#include "core/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/simd/threshold.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace braid::simd::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::ScalableTag<float> kFloats;
+constexpr size_t kLanes = hn::MaxLanes(kFloats);
+
+size_t count(std::span<const float> values, float limit) {
+    size_t total = 0;
+    size_t i = 0;
+    for (; i + kLanes <= values.size(); i += kLanes)
+        total += hn::CountTrue(kFloats, hn::Lt(hn::LoadU(kFloats, &values[i]), hn::Set(kFloats, limit)));
+    for (; i < values.size(); ++i)
+        total += values[i] < limit ? 1 : 0;
+    return total;
+}
+
+size_t keep(std::span<const float> values, float limit, uint32_t first_id, float* kept, uint32_t* ids) {
+    const hn::RebindToUnsigned<decltype(kFloats)> integers;
+    auto next_ids = hn::Iota(integers, first_id);
+    size_t total = 0;
+    size_t i = 0;
+    for (; i + kLanes <= values.size(); i += kLanes) {
+        const auto block = hn::LoadU(kFloats, &values[i]);
+        const auto is_kept = hn::Lt(block, hn::Set(kFloats, limit));
+        // With a compress instruction, storing nothing is cheaper than a branch that is hard to predict.
+        if (kLanes == 16 || !hn::AllFalse(kFloats, is_kept)) {
+            hn::StoreU(hn::Compress(block, is_kept), kFloats, kept + total);
+            hn::StoreU(hn::Compress(next_ids, hn::RebindMask(integers, is_kept)), integers, ids + total);
+            total += hn::CountTrue(kFloats, is_kept);
+        }
+        next_ids = hn::Add(next_ids, hn::Set(integers, kLanes));
+    }
+    for (; i < values.size(); ++i) {
+        kept[total] = values[i];
+        ids[total] = first_id + static_cast<uint32_t>(i);
+        total += values[i] < limit ? 1 : 0;
+    }
+    return total;
+}
+
+float least(std::span<const float> values) {
+    auto lanes = hn::Set(kFloats, std::numeric_limits<float>::infinity());
+    size_t i = 0;
+    for (; i + kLanes <= values.size(); i += kLanes) {
+        const auto block = hn::LoadU(kFloats, &values[i]);
+        lanes = hn::IfThenElse(hn::Lt(block, lanes), block, lanes);
+    }
+    float result = hn::GetLane(hn::MinOfLanes(kFloats, lanes));
+    for (; i < values.size(); ++i)
+        result = values[i] < result ? values[i] : result;
+    return result;
+}
+
+}  // namespace
+}  // namespace braid::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace braid::simd {
+
+HWY_EXPORT(count);
+HWY_EXPORT(keep);
+HWY_EXPORT(least);
+
+size_t count_below(std::span<const float> values, float limit) {
+    return HWY_DYNAMIC_DISPATCH(count)(values, limit);
+}
+
+size_t keep_below(std::span<const float> values, float limit, uint32_t first_id, float* kept, uint32_t* ids) {
+    return HWY_DYNAMIC_DISPATCH(keep)(values, limit, first_id, kept, ids);
+}
+
+float smallest(std::span<const float> values) {
+    return HWY_DYNAMIC_DISPATCH(least)(values);
+}
+
+}  // namespace braid::simd
+#endif

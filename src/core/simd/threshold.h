@@ -1,0 +1,21 @@
+// Finding the values under a limit. NaN is under none.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace braid::simd {
+
+// keep_below may write this many elements past the last that it keeps.
+inline constexpr size_t kKeepSlack = 16;
+
+size_t count_below(std::span<const float> values, float limit);
+
+// Copies the values under the limit, in order, and with each `first_id` plus its position. Returns how many.
+size_t keep_below(std::span<const float> values, float limit, uint32_t first_id, float* kept, uint32_t* ids);
+
+// Infinite if there is none.
+float smallest(std::span<const float> values);
+
+}  // namespace braid::simd
