@@ -1,5 +1,13 @@
 # The front door. CMakeLists.txt is the real build; docs/development.md describes each target.
 
+# PG=18 takes that version from conda-forge. So does the benchmark by default, for its pgvector.
+ifeq ($(PG_CONFIG)$(filter bench,$(MAKECMDGOALS)),bench)
+PG ?= 18
+endif
+ifdef PG
+override PG_CONFIG := $(or $(shell scripts/apt-install python3 && python3 -m scripts.conda $(PG)),\
+                           $(error PostgreSQL $(PG) could not be installed))
+endif
 PG_CONFIG ?= pg_config
 JOBS ?= $(shell nproc)
 
@@ -11,7 +19,7 @@ python = python3 -m scripts.venv
 
 build_packages = g++ cmake ninja-build libhwy-dev libeigen3-dev libicu-dev libstemmer-dev
 
-.PHONY: all packages install installcheck clean serve stop test check
+.PHONY: all packages install installcheck clean serve stop test check bench
 .NOTPARALLEL:
 .SILENT:
 MAKEFLAGS += --no-print-directory
@@ -52,3 +60,9 @@ check: postgres_parts = server pgtap
 check: targets = $(if $(ONLY),$(if $(filter test/unit% test test/,$(ONLY)),unit_tests),unit_tests)
 check: all
 	$(python) test -m pytest -q --pg-config=$(pg_config) $(ONLY)
+
+bench: extra_packages = python3-venv python3-dev
+bench: postgres_parts = server
+bench: all
+	$(python) bench -m bench $(SUITE) --pg-config=$(pg_config) $(if $(DATA),--data $(DATA)) \
+	    $(if $(ROWS),--rows=$(ROWS)) $(if $(PREPARE),--prepare) $(if $(KEEP),--keep) $(if $(REUSE),--reuse)

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from scripts.cache import ROOT
+from scripts.cache import CACHE, ROOT
 
 # pg_braid can be installed under pgvector's name, so the two never share an installation.
 _OUR_NAMES = ("pg_braid", "vector")
@@ -91,9 +91,13 @@ class Installation:
         _link(Path("/usr/share/postgresql").glob("*/extension/pgtap*"), extensions)
         for name in ("sharedir", "pkglibdir"):
             _link(wanted(self.original(name)), self.mirrored(name))
-        if self.original("libdir").parent == self.original("bindir").parent:  # For a relative rpath.
+        if (
+            self.original("libdir").parent == self.original("bindir").parent
+        ):  # For a relative rpath.
             _link(wanted(self.original("libdir")), self.mirrored("libdir"))
-        if not self.peers:
+        if self.peers:
+            self._add_hand_built_peers()
+        else:
             subprocess.run(
                 ["cmake", "--install", build_folder(self.pg_config)],
                 env=os.environ | {"DESTDIR": str(self.root)},
@@ -101,3 +105,18 @@ class Installation:
                 check=True,
             )
         subprocess.run(["chmod", "-R", "a+rX", self.root], check=True)
+
+    def _add_hand_built_peers(self) -> None:
+        """Copy in the libraries, scripts and control files that the user has put in the cache."""
+        for path in CACHE.glob(f"peers-{major_version(self.pg_config)}/*"):
+            library = path.suffix == ".so"
+            folder = (
+                self.mirrored("pkglibdir") if library else self.mirrored("sharedir") / "extension"
+            )
+            (folder / path.name).unlink(missing_ok=True)  # Never write through a link.
+            shutil.copy(path, folder)
+
+    def preloads(self) -> list[str]:
+        """Those of the installed peers that work only if the server loads them as it starts."""
+        names = ("pg_textsearch", "vchord") if self.peers else ()
+        return [name for name in names if (self.mirrored("pkglibdir") / f"{name}.so").exists()]

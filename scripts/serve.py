@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from scripts.server import destroy, folder_for, folders_of_checkout, relaunch, server_in, stop_in
+from scripts.server import destroy, folder_for, folders_of_checkout, relaunch, server_in
 
 
 def main() -> None:
@@ -17,8 +17,6 @@ def main() -> None:
     if arguments.action == "stop":
         for folder in folders_of_checkout("serve"):
             destroy(folder)
-        for folder in folders_of_checkout("bench"):
-            stop_in(folder)
         return
 
     folder = folder_for("serve-peers" if arguments.peers else "serve", arguments.pg_config)

@@ -42,7 +42,9 @@ def _run_as_owner(*command: str | Path) -> None:
         owner = _owner()
         identity = (f"--reuid={owner.pw_uid}", f"--regid={owner.pw_gid}", "--clear-groups")
         command = ("setpriv", *identity, *command)
-    subprocess.run(command, cwd="/", env=_clean_environment(), stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(
+        command, cwd="/", env=_clean_environment(), stdout=subprocess.DEVNULL, check=True
+    )
 
 
 def _working_folder(pid: int) -> Path | None:
@@ -86,6 +88,14 @@ class Server:
         return _postmaster(self.data) is not None
 
     @property
+    def pid(self) -> int:
+        """The postmaster's process id."""
+        pid = _postmaster(self.data)
+        if pid is None:
+            raise RuntimeError(f"The server in {self.folder} is not running")
+        return pid
+
+    @property
     def port(self) -> int:
         return int((self.data / "postmaster.pid").read_text().splitlines()[3])
 
@@ -122,7 +132,9 @@ class Server:
     def create(self, **settings: object) -> None:
         self._make_folder()
         options = ["--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync"]
-        _run_as_owner(self.installation.program("initdb"), "-D", self.data, "-U", SUPERUSER, *options)
+        _run_as_owner(
+            self.installation.program("initdb"), "-D", self.data, "-U", SUPERUSER, *options
+        )
         reach = {"listen_addresses": "", "unix_socket_directories": self.folder}
         self.configure(**reach | self.installation.settings | settings)
 
@@ -137,7 +149,10 @@ class Server:
 
     def start(self, options: str = "") -> None:
         """Start with extra command-line `options`, and wait until recovery is over."""
-        quoted = shlex.join(shlex.split(options))  # pg_ctl passes them through a shell.
+        words = shlex.split(options)
+        if preloads := ",".join(self.installation.preloads()):
+            words = ["-c", f"shared_preload_libraries={preloads}", *words]
+        quoted = shlex.join(words)  # pg_ctl passes them through a shell.
         try:
             self._pg_ctl("start", "-p", self.installation.postgres, "-l", self.log, "-o", quoted)
         except subprocess.CalledProcessError:
@@ -161,9 +176,7 @@ class Server:
 
     def kill(self) -> None:
         """kill -9 every process of the server."""
-        postmaster = _postmaster(self.data)
-        if postmaster is None:
-            raise RuntimeError(f"The server in {self.folder} is not running")
+        postmaster = self.pid
         os.kill(postmaster, signal.SIGSTOP)  # So that it starts no more children.
         processes = [*_children(postmaster), postmaster]
         for pid in processes:
@@ -208,8 +221,3 @@ def relaunch(server: Server, options: str = "", **settings: object) -> None:
     if not server.data.exists():
         server.create(**settings)
     server.start(options)
-
-
-def stop_in(folder: Path) -> None:
-    """Stop the server of `server_in(folder)`, and keep its data."""
-    _signal_and_wait(folder / "server/data", signal.SIGINT)

@@ -82,7 +82,9 @@ class Dataset:
 
 def _split(name: str, metric: Metric, make: Callable[[], Vectors]) -> Dataset:
     """Shuffle the vectors, and hold the last ones out as queries."""
-    vectors = _cached_vectors(f"{name}/all", lambda: np.random.default_rng(_SEED).permutation(make()))
+    vectors = _cached_vectors(
+        f"{name}/all", lambda: np.random.default_rng(_SEED).permutation(make())
+    )
     return Dataset(name, metric, vectors[:-QUERIES], vectors[-QUERIES:])
 
 

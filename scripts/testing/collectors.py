@@ -40,7 +40,7 @@ class _Item(pytest.Item):
 
 
 class RegressScript(_Item):
-    """sql/NAME.sql, or test/isolation/specs/NAME.spec, against expected/NAME.out beside its folder."""
+    """sql/NAME.sql or test/isolation/specs/NAME.spec, against ../expected/NAME.out."""
 
     def runtest(self) -> None:
         server = self.cluster.shared_server

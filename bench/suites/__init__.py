@@ -1,0 +1,1 @@
+"""One module a suite. bench/harness.py says how to write one."""

@@ -1,0 +1,172 @@
+"""Timing of queries, in alternating rounds."""
+
+import re
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Protocol, TypeVar
+
+import numpy as np
+import psycopg
+from psycopg import pq
+
+from bench.data.embedding import Vectors
+from bench.tables import vector_bytes
+
+Parameter = Vectors | str | int | float
+Key = TypeVar("Key")
+
+_BLOCKS = 5
+_MAX_PASSES = 15
+
+
+class Workload(Protocol):
+    """A list of queries."""
+
+    def __len__(self) -> int: ...
+
+    def run(self, queries: range) -> object:
+        """Answer these queries, as fast as can be."""
+
+    def answers(self) -> Sequence[Sequence[int]]:
+        """The ids that each query returns."""
+
+
+def _as_text(parameter: Parameter) -> bytes:
+    if isinstance(parameter, np.ndarray):
+        return f"[{','.join(map(str, parameter))}]".encode()
+    return str(parameter).encode()
+
+
+class SqlQueries:
+    """One statement with $1, $2, ..., run once for each parameter or tuple of parameters.
+
+    It calls libpq directly, and reads no result while it is timed. A prepared statement gets its
+    vectors in binary; an unprepared one gets every parameter as a literal.
+    """
+
+    def __init__(
+        self,
+        dsn: str,
+        statement: str,
+        parameters: Vectors | Sequence[Parameter | tuple[Parameter, ...]],
+        *,
+        settings: Mapping[str, object] | None = None,
+        prepared: bool = True,
+        clients: int = 1,
+    ) -> None:
+        self._connections = [pq.PGconn.connect(dsn.encode()) for _ in range(clients)]
+        self._statement = statement.encode()
+        self._prepared = prepared
+        self._rows = [row if isinstance(row, tuple) else (row,) for row in parameters]
+        for connection in self._connections:
+            for name, value in (settings or {}).items():
+                _checked(connection.exec_(f"SET {name} = '{value}'".encode()))
+            if prepared:
+                _checked(connection.prepare(b"query", self._statement))
+        self._formats = [int(isinstance(value, np.ndarray)) for value in self._rows[0]]
+        self._values = [
+            [vector_bytes(v) if isinstance(v, np.ndarray) else _as_text(v) for v in row]
+            for row in self._rows
+        ]
+        self._texts = [] if prepared else [self._with_literals(row) for row in self._rows]
+
+    def _with_literals(self, row: tuple[Parameter, ...]) -> bytes:
+        quote = pq.Escaping(self._connections[0]).escape_literal
+        return re.sub(rb"\$(\d+)", lambda m: quote(_as_text(row[int(m[1]) - 1])), self._statement)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def _send(self, connection: pq.abc.PGconn, queries: range) -> list[pq.abc.PGresult]:
+        if not self._prepared:
+            return [connection.exec_(self._texts[i]) for i in queries]
+        return [connection.exec_prepared(b"query", self._values[i], self._formats) for i in queries]
+
+    def run(self, queries: range) -> list[pq.abc.PGresult]:
+        clients = len(self._connections)
+        if clients == 1:
+            results = self._send(self._connections[0], queries)
+        else:
+            shares = [queries[client::clients] for client in range(clients)]
+            with ThreadPoolExecutor(clients) as pool:  # libpq runs without Python's lock.
+                results = [
+                    r for part in pool.map(self._send, self._connections, shares) for r in part
+                ]
+        return [_checked(result) for result in results]
+
+    def rows(self) -> list[list[tuple[str, ...]]]:
+        """Each query's rows, as text. NULL is the empty string."""
+        results = map(_checked, self._send(self._connections[0], range(len(self))))
+        return [
+            [
+                tuple((result.get_value(row, c) or b"").decode() for c in range(result.nfields))
+                for row in range(result.ntuples)
+            ]
+            for result in results
+        ]
+
+    def answers(self) -> list[list[int]]:
+        return [[int(row[0]) for row in rows] for rows in self.rows()]
+
+    def plan(self) -> str:
+        """The plan of the first query."""
+        explain = b"EXPLAIN (COSTS OFF) " + self._with_literals(self._rows[0])
+        result = _checked(self._connections[0].exec_(explain))
+        lines = (result.get_value(row, 0) or b"" for row in range(result.ntuples))
+        return b"\n".join(line[:200] for line in lines).decode(errors="replace")
+
+
+def _checked(result: pq.abc.PGresult) -> pq.abc.PGresult:
+    if result.status == pq.ExecStatus.FATAL_ERROR:
+        raise psycopg.DatabaseError(result.error_message.decode())
+    return result
+
+
+class Calls:
+    """A function called once for each argument: a peer that runs in this process."""
+
+    def __init__(self, call: Callable[..., Sequence[int]], arguments: Vectors | Sequence[object]):
+        self._call = call
+        self._arguments = list(arguments)
+
+    def __len__(self) -> int:
+        return len(self._arguments)
+
+    def run(self, queries: range) -> list[Sequence[int]]:
+        return [self._call(self._arguments[i]) for i in queries]
+
+    def answers(self) -> list[Sequence[int]]:
+        return self.run(range(len(self)))
+
+
+def timed(action: Callable[..., object], *arguments: object) -> float:
+    """Return the seconds that one call takes."""
+    start = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - start
+
+
+def _blocks(count: int) -> list[range]:
+    return [range(a, b) for a, b in pairwise(count * i // _BLOCKS for i in range(_BLOCKS + 1))]
+
+
+def race(contenders: Mapping[Key, Workload], seconds: float = 2) -> dict[Key, float]:
+    """Return each contender's seconds per query.
+
+    After a pass that warms up, the contenders take turns, a fifth of their queries at a time, for
+    as many passes as begin within `seconds`. Each fifth counts with its median time.
+    """
+    for workload in contenders.values():
+        workload.run(range(len(workload)))
+    times: dict[Key, list[list[float]]] = {key: [[] for _ in range(_BLOCKS)] for key in contenders}
+    deadline = time.perf_counter() + seconds
+    for _ in range(_MAX_PASSES):
+        for block in range(_BLOCKS):
+            for key, workload in contenders.items():
+                times[key][block].append(timed(workload.run, _blocks(len(workload))[block]))
+        if time.perf_counter() > deadline:
+            break
+    return {key: sum(map(statistics.median, times[key])) / len(contenders[key]) for key in times}
