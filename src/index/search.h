@@ -27,6 +27,8 @@ struct SearchGoal {
     const RowSet* allowed = nullptr;
     // The share of the index's rows that the planner expects to pass the filter. It may be far off.
     double selectivity = 1;
+    // A descending order starts with the rows that have no number. Others may be given too, at a cost.
+    enum class Wanted { all, nulls, not_numbers } wanted = Wanted::all;
 };
 
 // For EXPLAIN ANALYZE. The counts add up over rescans.
