@@ -60,6 +60,10 @@ template <typename Kind>
 Datum from_array(FunctionCallInfo fcinfo) {
     ArrayType* const array = array_argument(fcinfo, 0);
     const int32_t typmod = PG_GETARG_INT32(1);
+    // Before the elements, which may be many and slow to convert.
+    const auto dimensions = static_cast<int>(flat_length(array));
+    check_dimensions(name_of(kTypeOf<Kind>), dimensions, kMaxDimensionsOf<Kind>);
+    check_typmod(typmod, dimensions);
     switch (ARR_ELEMTYPE(array)) {
         case INT4OID:
             return from_numbers<Kind, int32_t>(elements_of<int32_t>(array), typmod);

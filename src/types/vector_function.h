@@ -20,6 +20,9 @@ constexpr VectorType kTypeOf = std::same_as<Kind, float>    ? VectorType::vector
                                : std::same_as<Kind, Sparse> ? VectorType::sparsevec
                                                             : VectorType::bit;
 
+template <typename Kind>
+constexpr int kMaxDimensionsOf = Element<Kind> ? kMaxDenseDimensions : kMaxSparseDimensions;
+
 // Most calls take nanoseconds, so neither this nor `allocate` sets up a pg::call unless it must.
 inline Datum detoast(Datum datum) {
     auto* value = reinterpret_cast<varlena*>(DatumGetPointer(datum));

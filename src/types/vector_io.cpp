@@ -132,7 +132,7 @@ Datum typmod_input(FunctionCallInfo fcinfo) {
     const int32_t* const modifiers =
         pg::call([&] { return ArrayGetIntegerTypmods(PG_GETARG_ARRAYTYPE_P(0), &count); });
     const char* const type = name_of(kTypeOf<Kind>);
-    const int limit = Element<Kind> ? kMaxDenseDimensions : kMaxSparseDimensions;
+    const int limit = kMaxDimensionsOf<Kind>;
     if (count != 1) {
         throw Error(kInvalidParameter, "invalid type modifier")
             .with_hint(strformat("Give the number of dimensions, as in %s(3).", type));

@@ -76,7 +76,7 @@ size_t read_sparse_binary(std::span<const uint8_t> bytes, AllocateSparse allocat
     check_dimensions(kSparseName, dimensions, kMaxSparseDimensions);
     check_sparse_count(count);
     if (count < 0 || count > dimensions) {
-        throw Error(kDataException,
+        throw Error(count < 0 ? kDataException : kLimitExceeded,
                     strformat("sparsevec of %d dimensions cannot have %d elements", dimensions, count));
     }
     check_version(kSparseName, version);

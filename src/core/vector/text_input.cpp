@@ -159,8 +159,8 @@ int read_list(const char* type, const char* text, std::span<float, kMaxDenseDime
         }
         spaced = scanner.skip_space();
     }
-    scanner.expect_end();
     check_dimensions(type, count, kMaxDenseDimensions);
+    scanner.expect_end();
     return count;
 }
 
