@@ -19,7 +19,7 @@ python = python3 -m scripts.venv
 
 build_packages = g++ cmake ninja-build libhwy-dev libeigen3-dev libicu-dev libstemmer-dev
 
-.PHONY: all packages install installcheck clean serve stop test check bench
+.PHONY: all packages install install-vector-alias test-clients installcheck clean serve stop test check bench
 .NOTPARALLEL:
 .SILENT:
 MAKEFLAGS += --no-print-directory
@@ -33,6 +33,9 @@ packages:
 
 install: all
 	DESTDIR='$(DESTDIR)' cmake --install $(build)
+
+install-vector-alias: install
+	scripts/install-vector-alias $(build) "$(DESTDIR)$$($(PG_CONFIG) --sharedir)/extension"
 
 # Against the running server that PGHOST and PGPORT name, with the extension installed.
 installcheck:
@@ -60,6 +63,11 @@ check: postgres_parts = server pgtap
 check: targets = $(if $(ONLY),$(if $(filter test/unit% test test/,$(ONLY)),unit_tests),unit_tests)
 check: all
 	$(python) test -m pytest -q --pg-config=$(pg_config) $(ONLY)
+
+test-clients: extra_packages = python3-venv procps
+test-clients: postgres_parts = server
+test-clients: all
+	$(python) clients -m pytest -q --pg-config=$(pg_config) test/clients
 
 bench: extra_packages = python3-venv python3-dev
 bench: postgres_parts = server

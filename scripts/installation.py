@@ -104,6 +104,8 @@ class Installation:
                 stdout=subprocess.DEVNULL,
                 check=True,
             )
+            alias = (ROOT / "scripts/install-vector-alias", build_folder(self.pg_config))
+            subprocess.run([*alias, extensions], stdout=subprocess.DEVNULL, check=True)
         subprocess.run(["chmod", "-R", "a+rX", self.root], check=True)
 
     def _add_hand_built_peers(self) -> None:
