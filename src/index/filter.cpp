@@ -45,7 +45,7 @@ std::vector<Datum> elements_but_nulls(Datum array_datum) {
 }
 
 // Every label of the enum that `label` belongs to.
-std::vector<Datum> labels_beside(Datum label) {
+std::vector<Datum> enum_values_beside(Datum label) {
     CatCList* rows = pg::call([&] {
         // Adding a label locks no table, so the snapshot may see rows with one that the cache has not heard
         // of.
@@ -64,6 +64,19 @@ std::vector<Datum> labels_beside(Datum label) {
             ObjectIdGetDatum(reinterpret_cast<Form_pg_enum>(GETSTRUCT(&rows->members[i]->tuple))->oid));
     ReleaseSysCacheList(rows);
     return labels;
+}
+
+bool has_labels(const FilterColumn& column) {
+    const Oid type = column.type;
+    return type == INT2OID || type == INT4OID || type == INT8OID || type == ANYENUMOID || type == UUIDOID ||
+           type == TEXTOID;
+}
+
+std::string label_of(const FilterColumn& column, int number, FilterCode code) {
+    std::string label(1, static_cast<char>(number));
+    for (int i = column.width - 1; i >= 0; --i)
+        label += static_cast<char>(code >> (8 * i));
+    return label;
 }
 
 // Branch-free, since whether a row passes cannot be predicted.
@@ -94,6 +107,12 @@ void encode_filter_columns(Relation index, const Datum* values, const bool* null
             nulls[i] ? column.null_code() : std::min(column.encode(values[i]), column.null_code() - 1),
             out.data());
     }
+}
+
+void visit_filter_labels(Relation index, const std::byte* stored, FunctionRef<void(std::string_view)> visit) {
+    for (int number = 2; number <= IndexRelationGetNumberOfKeyAttributes(index); ++number)
+        if (const FilterColumn column = FilterColumn::of(index, number); has_labels(column))
+            visit(label_of(column, number, column.load(stored)));
 }
 
 // Turns a scan key into the codes that pass it.
@@ -138,7 +157,7 @@ private:
         const Oid type = test_.column.type;
         const bool is_equality = strategy() == BTEqualStrategyNumber;
         if (type == ANYENUMOID && !is_equality) {
-            for (const Datum label : labels_beside(argument))
+            for (const Datum label : enum_values_beside(argument))
                 if (holds(key, label, argument))
                     add_range({DatumGetObjectId(label), DatumGetObjectId(label)});
         } else if (type == TEXTOID &&
@@ -257,6 +276,20 @@ size_t Filter::select(const std::byte* stored, size_t stride, size_t count, uint
     for (const Test& test : std::span(tests_).subspan(first.head_decides ? 1 : 0))
         end = std::remove_if(out, end, [&](uint32_t row) { return !test.passes(stored + row * stride); });
     return end - out;
+}
+
+std::vector<std::vector<std::string>> Filter::labels() const {
+    std::vector<std::vector<std::string>> choices;
+    for (const Test& test : tests_) {
+        if (test.key.sk_strategy != kComparisonStrategies + BTEqualStrategyNumber ||
+            !has_labels(test.column) || !test.borders.empty())
+            continue;
+        std::vector<std::string>& labels = choices.emplace_back();
+        for (const CodeRange& range : test.ranges)
+            for (FilterCode code = range.low; code <= range.high; ++code)
+                labels.push_back(label_of(test.column, test.key.sk_attno, code));
+    }
+    return choices;
 }
 
 bool Filter::may_accept_groups(uint64_t low, uint64_t high) const {

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/id_set.h"
@@ -29,6 +31,10 @@ size_t filter_width(Relation index);
 
 // `values` and `nulls` are those of the whole index row. Equal values give equal bytes.
 void encode_filter_columns(Relation index, const Datum* values, const bool* nulls, std::span<std::byte> out);
+
+// A label stands for one value of one column, in up to 17 bytes of any kind. A method that lists the rows of
+// each label can find those that pass from Filter::labels. Only the types that name things have labels.
+void visit_filter_labels(Relation index, const std::byte* stored, FunctionRef<void(std::string_view)> visit);
 
 // A row's group: a number for its value of the first filter column, which must exist. A method that keeps
 // a group's rows together can pass over the others with Filter::may_accept_groups.
@@ -69,6 +75,9 @@ public:
 
     // False if no row passes whose group is from `low` to `high`.
     bool may_accept_groups(uint64_t low, uint64_t high) const;
+
+    // For each `=` or IN on a column that has labels, those of which an accepted row has one.
+    std::vector<std::vector<std::string>> labels() const;
 
     // Some accepted rows may fail the keys.
     bool needs_recheck() const { return needs_recheck_; }
