@@ -9,6 +9,7 @@ override PG_CONFIG := $(or $(shell scripts/apt-install python3 && python3 -m scr
                            $(error PostgreSQL $(PG) could not be installed))
 endif
 PG_CONFIG ?= pg_config
+export CLANG_TIDY ?= clang-tidy-22
 JOBS ?= $(shell nproc)
 
 # These are expanded late, since `packages` may have to install pg_config first.
@@ -19,7 +20,7 @@ python = python3 -m scripts.venv
 
 build_packages = g++ cmake ninja-build libhwy-dev libeigen3-dev libicu-dev libstemmer-dev
 
-.PHONY: all packages install install-vector-alias test-clients installcheck clean serve stop test check bench
+.PHONY: all packages install install-vector-alias test-clients installcheck clean serve stop test check soak bench
 .NOTPARALLEL:
 .SILENT:
 MAKEFLAGS += --no-print-directory
@@ -39,6 +40,7 @@ install-vector-alias: install
 
 # Against the running server that PGHOST and PGPORT name, with the extension installed.
 installcheck:
+	mkdir -p $(build)/regress
 	failed=0; for script in sql/*.sql; do \
 	    "$$(dirname "$$($(PG_CONFIG) --pgxs)")/../test/regress/pg_regress" --bindir="$$($(PG_CONFIG) --bindir)" \
 	        --outputdir=$(build)/regress --dbname=contrib_regression --load-extension=pg_braid \
@@ -57,12 +59,24 @@ serve: all
 stop:
 	python3 -m scripts.serve stop
 
+pytest = -m pytest -q --pg-config=$(pg_config)
+on_every_core = --numprocesses=$(JOBS) --dist=worksteal
+check test soak: extra_packages = python3-venv procps libgtest-dev ccache
+check test soak: postgres_parts = server pgtap
+
+test: extra_packages += clang-format $(CLANG_TIDY)
+test: export WERROR = ON
+test: targets = unit_tests
+test: all
+	$(python) lint $(pytest) $(on_every_core) $(ONLY)
+
 # The tests without the linters. ONLY names files or folders, and takes pytest's options.
-check: extra_packages = python3-venv procps libgtest-dev
-check: postgres_parts = server pgtap
-check: targets = $(if $(ONLY),$(if $(filter test/unit% test test/,$(ONLY)),unit_tests),unit_tests)
+check: targets = $(if $(filter test/unit% test test/,$(or $(ONLY),test)),unit_tests)
 check: all
-	$(python) test -m pytest -q --pg-config=$(pg_config) $(ONLY)
+	$(python) test $(pytest) --ignore=test/lint $(or $(ONLY),$(on_every_core))
+
+soak: all
+	$(python) test $(pytest) --soak --verbose --durations=0 $(or $(ONLY),test/recovery)
 
 test-clients: extra_packages = python3-venv procps
 test-clients: postgres_parts = server

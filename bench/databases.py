@@ -109,7 +109,7 @@ class Host:
         with locked(self._folder / "start"):
             fcntl.flock(self._use, fcntl.LOCK_SH)
             if self._alone() or not self.server.running:
-                relaunch(self.server, **SETTINGS)
+                relaunch(self.server, "", **SETTINGS)
             fcntl.flock(self._use, fcntl.LOCK_SH)
         self._script = self._digest_of("sharedir", "extension/pg_braid--*.sql")
         self._library = self._digest_of("pkglibdir", "pg_braid.so")

@@ -39,4 +39,4 @@ def install(group: str) -> None:
 
 if __name__ == "__main__":
     install(sys.argv[1])
-    os.execv(_PYTHON, [_PYTHON, *sys.argv[2:]])
+    os.execv(_PYTHON, [str(_PYTHON), *sys.argv[2:]])

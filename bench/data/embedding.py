@@ -29,9 +29,9 @@ def normalized(vectors: Vectors) -> Vectors:
 def _minilm_file(name: str) -> str:
     repository = f"Xenova/{MINILM}"
     try:
-        return hf_hub_download(repository, name, local_files_only=True)
+        return str(hf_hub_download(repository, name, local_files_only=True))
     except LocalEntryNotFoundError:
-        return hf_hub_download(repository, name)
+        return str(hf_hub_download(repository, name))
 
 
 @cache

@@ -60,10 +60,10 @@ class RegressScript(_Item):
             env=server.environment(),
         )
         if not passed:
-            diffs = outputs / "regression.diffs"
-            details = diffs.read_text(errors="replace") if diffs.exists() else ""
+            # Not regression.diffs, which the scripts that run at the same time overwrite.
             result = (outputs / f"results/{self.name}.out").relative_to(ROOT)
-            pytest.fail(f"{details or output}\nThe output is in {result}", pytrace=False)
+            _, differences = _run("diff", "-u", inputs / f"expected/{self.name}.out", result)
+            pytest.fail(f"{output}\n{differences}\nThe output is in {result}", pytrace=False)
 
 
 class TapScript(_Item):

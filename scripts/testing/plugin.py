@@ -35,6 +35,11 @@ def pytest_unconfigure(config: pytest.Config) -> None:
         print(f"{passed} passed, {failed + errors} failed")
 
 
+@pytest.fixture(scope="session")
+def pg_config(request: pytest.FixtureRequest) -> Path:
+    return request.config.stash[CLUSTER].pg_config
+
+
 @pytest.fixture
 def server(request: pytest.FixtureRequest) -> Server:
     """The server that most tests share. To crash or configure one, use `new_server`."""
