@@ -1,14 +1,14 @@
-// What a plain scan of one of our indexes costs, and which scans are refused.
+// What a search of one of our indexes costs, and which plain scans are refused.
 #include "index/cost.h"
 
 #include <algorithm>
 
-#include "index/method.h"
 #include "pg/compat.h"
+#include "pg/list.h"
 
 extern "C" {
 #include "access/amapi.h"
-#include "nodes/pathnodes.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
@@ -20,13 +20,17 @@ namespace {
 // Above any number of the penalties that the enable_ settings add.
 constexpr Cost kRefusedCost = 1e30;
 
+// In units of cpu_operator_cost, each of which stands for about 10 ns.
+constexpr double kTestOperators = 0.2;
+constexpr double kScoreOperators = 8;
+constexpr double kExactRowOperators = 30;
+constexpr double kApproximateRowOperators = 200;
+
 bool has_match_clause(const IndexPath& path) {
-    for (int i = 0; i < list_length(path.indexclauses); ++i) {
-        const auto* clause = static_cast<const IndexClause*>(list_nth(path.indexclauses, i));
-        const Expr* condition = static_cast<const RestrictInfo*>(linitial(clause->indexquals))->clause;
-        if (clause->indexcol == 0 && IsA(condition, OpExpr) &&
-            !is_comparison(get_op_opfamily_strategy(reinterpret_cast<const OpExpr*>(condition)->opno,
-                                                    path.indexinfo->opfamily[0])))
+    for (const IndexClause* clause : pg::items<IndexClause>(path.indexclauses)) {
+        const auto* condition = BRAID_NODE_IF(OpExpr, pg::item<RestrictInfo>(clause->indexquals, 0)->clause);
+        if (clause->indexcol == 0 && condition != nullptr &&
+            !is_comparison(get_op_opfamily_strategy(condition->opno, path.indexinfo->opfamily[0])))
             return true;
     }
     return false;
@@ -37,15 +41,13 @@ bool is_served(const Method& method, const PlannerInfo& root, const IndexPath& p
         return has_match_clause(path);
     // A query that wants every row is owed all of them in exact order, which a sort gives sooner.
     return list_length(path.indexorderbys) == 1 && linitial_int(path.indexorderbycols) == 0 &&
-           (!method.traits().is_approximate || root.tuple_fraction > 0);
+           (!method.traits().is_approximate || wants_some_rows(root));
 }
 
 void estimate_cost(PlannerInfo* root, IndexPath* path, double, Cost* startup_cost, Cost* total_cost,
                    Selectivity* selectivity, double* correlation, double* pages) {
     const IndexOptInfo& index = *path->indexinfo;
-    Relation relation = index_open(index.indexoid, NoLock);
-    const Method& method = *method_of(relation);
-    index_close(relation, NoLock);
+    const Method& method = *method_of(index);
 
     List* conditions =
         add_predicate_to_index_quals(path->indexinfo, get_quals_from_indexclauses(path->indexclauses));
@@ -58,11 +60,49 @@ void estimate_cost(PlannerInfo* root, IndexPath* path, double, Cost* startup_cos
         BRAID_DISABLE_PATH(&path->path);
         return;
     }
-    *startup_cost = std::min(index.tuples, method.entries_read_first(index.tuples)) * cpu_operator_cost;
-    *total_cost = *startup_cost + index.rel->tuples * *selectivity * cpu_index_tuple_cost;
+    const SearchCosts costs = SearchCosts::of(index, method);
+    const double rows = index.rel->tuples * *selectivity;
+    const bool is_ordered = path->indexorderbys != NIL;
+    *startup_cost = is_ordered ? costs.filtered_start(rows / costs.index_rows) : 0;
+    *total_cost = *startup_cost + rows * (is_ordered ? costs.row : cpu_index_tuple_cost);
 }
 
 }  // namespace
+
+const Method* method_of(const IndexOptInfo& index) {
+    if (!index.amcanorderbyop || index.hypothetical)
+        return nullptr;
+    Relation relation = index_open(index.indexoid, NoLock);
+    const Method* method = method_of(relation);
+    index_close(relation, NoLock);
+    return method;
+}
+
+bool wants_some_rows(const PlannerInfo& root) {
+    const Query& query = *root.parse;
+    if (root.tuple_fraction <= 0 || query.hasAggs || query.groupClause != NIL)
+        return false;
+    // A window or DISTINCT may want an order that a sort above it then changes, having read every row.
+    return root.sort_pathkeys == NIL || root.query_pathkeys == NIL ||
+           linitial(root.sort_pathkeys) == linitial(root.query_pathkeys);
+}
+
+SearchCosts SearchCosts::of(const IndexOptInfo& index, const Method& method) {
+    const double rows = std::max(1.0, index.tuples);
+    const bool is_approximate = method.traits().is_approximate;
+    return {rows, std::min(rows, method.entries_read_first(rows)) * cpu_operator_cost,
+            is_approximate ? kTestOperators * cpu_operator_cost : 0,
+            (is_approximate ? kScoreOperators : 1) * cpu_operator_cost,
+            (is_approximate ? kApproximateRowOperators : kExactRowOperators) * cpu_operator_cost};
+}
+
+// A method searches on until it has met enough rows that pass, or sweeps its entries if that is cheaper.
+Cost SearchCosts::filtered_start(double selectivity) const {
+    if (test == 0)
+        return start;
+    const double share = std::clamp(selectivity, 1 / index_rows, 1.0);
+    return std::min(start / share, sweep(share));
+}
 
 void set_cost_callback(IndexAmRoutine& routine) {
     routine.amcostestimate = estimate_cost;

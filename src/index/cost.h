@@ -1,8 +1,37 @@
+// What searches cost, in the planner's units. These functions call the server directly.
 #pragma once
 
-struct IndexAmRoutine;
+#include "index/method.h"
+
+extern "C" {
+#include "nodes/pathnodes.h"
+}
 
 namespace braid::index {
+
+// Null if the index is not one of ours.
+const Method* method_of(const IndexOptInfo& index);
+
+// The query has a LIMIT or a cursor that spares it from reading every row, so it may be approximate.
+bool wants_some_rows(const PlannerInfo& root);
+
+// The processor's share of a search; pages are not counted.
+struct SearchCosts {
+    double index_rows;
+    // To find the first row, with no filter.
+    Cost start;
+    // To test one entry against a filter, and to score one that passes.
+    Cost test;
+    Cost score;
+    // For each row given.
+    Cost row;
+
+    static SearchCosts of(const IndexOptInfo& index, const Method& method);
+    // To find the first row when a filter keeps this share of the entries.
+    Cost filtered_start(double selectivity) const;
+    // To test every entry, and score those that pass.
+    Cost sweep(double selectivity) const { return index_rows * (test + selectivity * score); }
+};
 
 void set_cost_callback(IndexAmRoutine& routine);
 

@@ -6,6 +6,7 @@
 extern "C" {
 #include "access/genam.h"
 #include "access/nbtxlog.h"
+#include "nodes/tidbitmap.h"
 #include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -50,6 +51,34 @@ inline Buffer extend_and_lock(Relation index) {
 
 #endif
 
+inline IndexScanDesc begin_index_scan(Relation heap, Relation index, Snapshot snapshot, int keys,
+                                      int orders) {
+#if PG_VERSION_NUM >= 180000
+    return index_beginscan(heap, index, snapshot, nullptr, keys, orders);
+#else
+    return index_beginscan(heap, index, snapshot, keys, orders);
+#endif
+}
+
+// Calls `visit(block, offsets, count, needs_recheck)` for each page; `count` is negative for a lossy one.
+template <class Visitor>
+void visit_bitmap(TIDBitmap* bitmap, Visitor&& visit) {
+#if PG_VERSION_NUM >= 180000
+    TBMPrivateIterator* pages = tbm_begin_private_iterate(bitmap);
+    OffsetNumber offsets[TBM_MAX_TUPLES_PER_PAGE];
+    for (TBMIterateResult page; tbm_private_iterate(pages, &page);)
+        visit(page.blockno, offsets,
+              page.lossy ? -1 : tbm_extract_page_tuple(&page, offsets, TBM_MAX_TUPLES_PER_PAGE),
+              page.recheck);
+    tbm_end_private_iterate(pages);
+#else
+    TBMIterator* pages = tbm_begin_iterate(bitmap);
+    while (const TBMIterateResult* page = tbm_iterate(pages))
+        visit(page->blockno, page->offsets, page->ntuples, page->recheck);
+    tbm_end_iterate(pages);
+#endif
+}
+
 }  // namespace braid::pg::compat
 
 // Macros, so that this header needs none of the large ones that declare their subjects.
@@ -67,4 +96,10 @@ inline Buffer extend_and_lock(Relation index) {
 #define BRAID_OWNS_RELATION(relation) object_ownercheck(RelationRelationId, relation, GetUserId())
 #else
 #define BRAID_OWNS_RELATION(relation) pg_class_ownercheck(relation, GetUserId())
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define BRAID_PATHKEY_ASCENDS(key) ((key)->pk_cmptype == COMPARE_LT)
+#else
+#define BRAID_PATHKEY_ASCENDS(key) ((key)->pk_strategy == BTLessStrategyNumber)
 #endif

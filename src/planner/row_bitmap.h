@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "pg/fence.h"
+
+struct PlanState;
+
+namespace braid::planner {
+
+// The rows that other indexes pick, in table order, by their addresses in indexes.
+struct RowBitmap {
+    struct Row {
+        ItemPointerData tid;
+        bool needs_recheck;
+    };
+
+    std::vector<Row> rows;
+    // Pages of which any row may be meant.
+    std::vector<BlockNumber> pages;
+
+    // Runs the input of a bitmap scan. It calls the server directly.
+    void read(PlanState* input);
+};
+
+}  // namespace braid::planner

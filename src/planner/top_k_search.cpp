@@ -1,0 +1,294 @@
+#include "planner/top_k_search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <tuple>
+
+namespace braid::planner {
+
+bool TopKSearch::Row::operator>(const Row& other) const {
+    return std::tuple(part, number, pg::tid_number(tid)) >
+           std::tuple(other.part, other.number, pg::tid_number(other.tid));
+}
+
+TopKSearch::TopKSearch(const Inputs& inputs)
+    : in_(inputs),
+      settings_(inputs.settings),
+      costs_(inputs.settings.costs),
+      rows_(inputs.rows),
+      last_number_(-std::numeric_limits<double>::infinity()),
+      is_exact_(std::isinf(inputs.wanted_rows)),
+      selectivity_(settings_.key_selectivity),
+      expected_pass_rate_(settings_.residual_selectivity) {
+    begin_searches();
+}
+
+bool TopKSearch::next() {
+    while (true) {
+        if (queue_.empty())
+            gather();
+        if (queue_.empty())
+            return false;
+        std::ranges::pop_heap(queue_, std::greater<>{});
+        const Row row = queue_.back();
+        queue_.pop_back();
+        if (give(row))
+            return true;
+    }
+}
+
+// The order of the output
+
+TopKSearch::Part TopKSearch::part_of(RowValue value) const {
+    if (value.is_null)
+        return settings_.nulls_lead ? Part::leading_nulls : Part::nulls;
+    if (std::isnan(value.number))
+        return settings_.not_numbers_lead ? Part::leading_not_numbers : Part::not_numbers;
+    return value.number < last_number_ ? Part::late : Part::numbers;
+}
+
+void TopKSearch::enqueue(RowValue value, ItemPointerData tid, bool is_tested) {
+    const Part part = part_of(value);
+    const Row row{part == Part::numbers || part == Part::late ? value.number : 0, tid, part, is_tested};
+    if (part == Part::late) {
+        late_.push_back(row);
+        return;
+    }
+    if (part > Part::late)
+        release_late_rows();
+    queue_.push_back(row);
+    std::ranges::push_heap(queue_, std::greater<>{});
+}
+
+// To give them out of order is better than to lose them, but only once there is no other number left.
+void TopKSearch::release_late_rows() {
+    for (; !late_.empty(); late_.pop_back()) {
+        queue_.push_back(late_.back());
+        std::ranges::push_heap(queue_, std::greater<>{});
+    }
+}
+
+bool TopKSearch::give(const Row& row) {
+    CHECK_FOR_INTERRUPTS();
+    const bool is_visible =
+        row.is_tested ? rows_.fetch_version(row.tid) : rows_.fetch_indexed(in_.scan->xs_heapfetch, row.tid);
+    if (!is_visible || !given_.insert(pg::tid_number(rows_.version())))
+        return false;
+    if (row.part == Part::numbers)
+        last_number_ = row.number;
+    const bool is_not_number = row.part == Part::leading_not_numbers || row.part == Part::not_numbers;
+    rows_.set_value({is_not_number ? std::numeric_limits<double>::quiet_NaN() : row.number,
+                     row.part == Part::leading_nulls || row.part == Part::nulls});
+    return true;
+}
+
+// Searching the index
+
+// An approximate search may find a row late, so all that the LIMIT wants are found before one is given.
+void TopKSearch::gather() {
+    const auto batch = [&] {
+        return settings_.is_approximate && !is_exact_ ? in_.wanted_rows - static_cast<double>(given_.size())
+                                                      : 1;
+    };
+    while (search_ && (queue_.empty() || static_cast<double>(queue_.size()) < batch())) {
+        CHECK_FOR_INTERRUPTS();
+        choose_strategy();
+        if (search_ && !is_search_open_)
+            open_search();
+        if (search_)
+            read_hit();
+    }
+}
+
+void TopKSearch::begin_searches() {
+    queue_.clear();
+    late_.clear();
+    hits_ = passed_ = 0;
+    is_search_open_ = false;
+    // With a NULL argument every value is NULL.
+    const bool has_numbers = (in_.keys[0].sk_flags & SK_ISNULL) == 0;
+    search_ = !has_numbers                                              ? Wanted::all
+              : settings_.nulls_lead                                    ? Wanted::nulls
+              : settings_.not_numbers_lead && settings_.has_not_numbers ? Wanted::not_numbers
+                                                                        : Wanted::all;
+}
+
+void TopKSearch::open_search() {
+    const double rows =
+        std::min(in_.wanted_rows / settings_.join_selectivity / pass_rate(), costs_.search.index_rows);
+    index::set_goal(in_.scan, {.rows = is_exact_ ? 0 : static_cast<size_t>(std::ceil(rows)),
+                               .is_exact = is_exact_,
+                               .takes_late_rows = true,
+                               .allowed = allowed_ ? &*allowed_ : nullptr,
+                               .selectivity = selectivity_,
+                               .wanted = *search_});
+    index_rescan(in_.scan, in_.keys + 1, in_.scan->numberOfKeys, in_.keys, 1);
+    is_search_open_ = true;
+    TopKStrategies& used = in_.strategies;
+    (is_exact_ && settings_.is_approximate ? used.exact_by_index
+     : allowed_                            ? used.index_within_bitmap
+                                           : used.index) = true;
+}
+
+void TopKSearch::end_search() {
+    is_search_open_ = false;
+    if (search_ == Wanted::nulls && settings_.not_numbers_lead && settings_.has_not_numbers)
+        search_ = Wanted::not_numbers;
+    else if (search_ == Wanted::nulls || (search_ == Wanted::not_numbers && settings_.not_numbers_lead))
+        search_ = Wanted::all;
+    else
+        search_.reset();
+    release_late_rows();
+}
+
+bool TopKSearch::is_sought(Part part) const {
+    if ((in_.keys[0].sk_flags & SK_ISNULL) != 0)
+        return true;
+    if (search_ == Wanted::all)
+        return part >= Part::numbers;
+    return search_ == Wanted::nulls ? part == Part::leading_nulls
+                                    : part == Part::leading_not_numbers || part == Part::not_numbers;
+}
+
+void TopKSearch::read_hit() {
+    if (index_getnext_tid(in_.scan, ForwardScanDirection) == nullptr)
+        return end_search();
+    const index::Hit& hit = index::last_hit(in_.scan);
+    const RowValue value{hit.value, hit.is_null};
+    const Part part = part_of(value);
+    if (!is_sought(part))
+        return;
+    if ((part == Part::numbers || part == Part::late) && !rows_.is_within_radius(value))
+        return stop_at_radius();
+    ++hits_;
+    const bool needs_test = rows_.has_residual() || in_.scan->xs_recheck;
+    if (needs_test && !passes(hit, value))
+        return;
+    ++passed_;
+    enqueue(value, needs_test ? rows_.version() : hit.tid, needs_test);
+}
+
+bool TopKSearch::passes(const index::Hit& hit, RowValue value) {
+    if (!rows_.fetch_indexed(in_.scan->xs_heapfetch, hit.tid))
+        return false;
+    rows_.set_value(value);
+    if ((in_.scan->xs_recheck && !rows_.passes(TopKList::comparisons)) ||
+        (hit.needs_recheck && !rows_.passes(TopKList::matches)))
+        return false;
+    if (rows_.passes_residual())
+        return true;
+    InstrCountFiltered1(in_.node, 1);
+    return false;
+}
+
+void TopKSearch::stop_at_radius() {
+    // The result is about to be short, which only an exact search may decide.
+    if (settings_.is_approximate && !is_exact_) {
+        is_exact_ = true;
+        return begin_searches();
+    }
+    end_search();
+    // NaN passes a lower bound on a similarity.
+    if (settings_.has_not_numbers && !settings_.not_numbers_lead)
+        search_ = Wanted::not_numbers;
+}
+
+// The choice of strategy
+
+// The planner's estimate counts as much as one row that passed.
+double TopKSearch::pass_rate() const {
+    return (passed_ + 1) / (hits_ + 1 / expected_pass_rate_);
+}
+
+// A reader that has gone past the LIMIT is taken to want as many again.
+double TopKSearch::rows_to_find() const {
+    if (TopKPlan(in_.node->plan).list(TopKList::radius) != NIL && is_exact_)
+        return passed_ + 1;
+    const double wanted = in_.wanted_rows / settings_.join_selectivity;
+    return passed_ < wanted ? wanted - passed_ : passed_;
+}
+
+// Leaves the index as soon as going on with it looks dearer than another way.
+void TopKSearch::choose_strategy() {
+    const auto walk_cost = [&] {
+        return std::min(rows_to_find() / pass_rate(), costs_.search.index_rows * selectivity_) *
+               costs_.per_hit();
+    };
+    const auto index_cost = [&] {
+        if (is_search_open_)
+            return walk_cost();
+        const bool sweeps = is_exact_ && settings_.is_approximate;
+        return walk_cost() +
+               (sweeps ? costs_.search.sweep(selectivity_) : costs_.search.filtered_start(selectivity_));
+    };
+    if (in_.bitmap != nullptr && !bitmap_ && index_cost() > costs_.bitmap)
+        read_bitmap();
+    if (walk_cost() > costs_.table || (bitmap_ && index_cost() > bitmap_rank_cost()))
+        rank_exactly();
+}
+
+void TopKSearch::read_bitmap() {
+    bitmap_.emplace().read(in_.bitmap);
+    const auto count = static_cast<double>(bitmap_->rows.size());
+    const double share = std::min(settings_.key_selectivity, count / costs_.search.index_rows);
+    if (!rows_.has_residual() || !bitmap_->pages.empty() ||
+        bitmap_rank_cost() < costs_.search.filtered_start(share))
+        return;
+    allowed_.emplace(bitmap_->rows.size());
+    for (const RowBitmap::Row& row : bitmap_->rows)
+        allowed_->insert(pg::tid_number(row.tid));
+    selectivity_ = share;
+    expected_pass_rate_ =
+        settings_.bitmap_decides
+            ? 1
+            : std::min(1.0, settings_.residual_selectivity * costs_.search.index_rows / count);
+    begin_searches();
+}
+
+Cost TopKSearch::bitmap_rank_cost() const {
+    return costs_.exact_over(static_cast<double>(bitmap_->rows.size()) +
+                             static_cast<double>(bitmap_->pages.size()) * costs_.rows_per_page);
+}
+
+// Ranking without the index
+
+void TopKSearch::rank_exactly() {
+    queue_.clear();
+    late_.clear();
+    search_.reset();
+    const auto rank_if_passes = [&] { rank_current_row(true); };
+    if (!bitmap_ || bitmap_rank_cost() > costs_.table) {
+        in_.strategies.exact_by_table = true;
+        rows_.scan_pages(0, MaxBlockNumber, rank_if_passes);
+    } else {
+        in_.strategies.exact_by_bitmap = true;
+        for (const RowBitmap::Row& row : bitmap_->rows) {
+            CHECK_FOR_INTERRUPTS();
+            if (rows_.fetch_indexed(in_.scan->xs_heapfetch, row.tid))
+                rank_current_row(row.needs_recheck || !settings_.bitmap_decides);
+        }
+        const std::vector<BlockNumber>& pages = bitmap_->pages;
+        for (size_t first = 0, last = 0; first < pages.size(); first = ++last) {
+            while (last + 1 < pages.size() && pages[last + 1] == pages[last] + 1)
+                ++last;
+            rows_.scan_pages(pages[first], pages[last], rank_if_passes);
+        }
+    }
+    release_late_rows();
+}
+
+void TopKSearch::rank_current_row(bool needs_test) {
+    RowValue value{};
+    if (!needs_test) {
+        value = rows_.compute_value(in_.keys[0]);
+    } else if (!rows_.passes_all(in_.keys[0], value)) {
+        InstrCountFiltered1(in_.node, 1);
+        return;
+    }
+    ++in_.strategies.rows_ranked;
+    enqueue(value, rows_.version(), true);
+}
+
+}  // namespace braid::planner
