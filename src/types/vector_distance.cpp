@@ -9,7 +9,6 @@
 namespace braid::types {
 namespace {
 
-// The sparse namesakes are found by their arguments.
 using simd::cosine_distance;
 using simd::inner_product;
 using simd::l1_distance;

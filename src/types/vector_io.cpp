@@ -58,18 +58,17 @@ Datum receive(FunctionCallInfo fcinfo) {
     return result.datum;
 }
 
-char* write_float(float value, char* out) {
-    char* const end = try_write_float(value, out);
-    return end != nullptr ? end : out + float_to_shortest_decimal_bufn(value, out);
+char* write_with_exponent(float value, char* out) {
+    return out + float_to_shortest_decimal_bufn(value, out);
 }
 
 char* to_text(UnalignedSpan<float> elements) {
     char* const text = allocate<char>(elements.size() * (kMaxFloatChars + 1) + kFloatScratchChars);
-    char* out = text;
-    for (size_t i = 0; i < elements.size(); ++i) {
-        *out++ = ',';
-        out = write_float(elements[i], out);
-    }
+    const auto write_comma = [](size_t, char* out) {
+        *out = ',';
+        return out + 1;
+    };
+    char* const out = write_floats(elements, text, write_comma, write_with_exponent);
     text[0] = '[';
     std::memcpy(out, "]", sizeof "]");
     return text;
@@ -89,16 +88,14 @@ char* to_text(const SparseView& sparse) {
     };
     char* const text =
         allocate<char>(sparse.size() * (kIntegerChars + kMaxFloatChars + 2) + kFloatScratchChars);
-    char* out = text;
-    *out++ = '{';
-    for (size_t i = 0; i < sparse.size(); ++i) {
-        if (i > 0) {
-            *out++ = ',';
-        }
-        out = write_integer(sparse.indices[i] + 1, out);
-        *out++ = ':';
-        out = write_float(sparse.values[i], out);
-    }
+    const auto write_index = [&](size_t i, char* out) {
+        *out = ',';
+        out = write_integer(sparse.indices[i] + 1, out + static_cast<int>(i > 0));
+        *out = ':';
+        return out + 1;
+    };
+    text[0] = '{';
+    char* out = write_floats(sparse.values, text + 1, write_index, write_with_exponent);
     *out++ = '}';
     *out++ = '/';
     *write_integer(sparse.dimensions, out) = '\0';

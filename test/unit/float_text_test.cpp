@@ -1,15 +1,17 @@
 #include "core/vector/float_text.h"
 
-#include <gtest/gtest.h>
-
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <sstream>
 #include <string>
+#include <vector>
 
 #include "core/error.h"
 #include "core/random.h"
+#include "simd_targets.h"
 
 namespace braid {
 namespace {
@@ -20,13 +22,6 @@ void expect_as_strtof(const std::string& text) {
     const ParsedFloat parsed = parse_float(text.c_str(), text.c_str() + text.size());
     ASSERT_EQ(parsed.end, end) << text;
     ASSERT_EQ(std::bit_cast<uint32_t>(parsed.value), std::bit_cast<uint32_t>(expected)) << text;
-}
-
-// The server's layout of the standard library's shortest digits.
-std::string shortest_text(float value) {
-    char text[64];
-    const auto format = std::abs(value) < 1e-4F ? std::chars_format::scientific : std::chars_format::fixed;
-    return {text, std::to_chars(text, std::end(text), value, format).ptr};
 }
 
 TEST(FloatText, ReadsAsStrtofDoes) {
@@ -77,27 +72,47 @@ TEST(FloatText, StopsWhereStrtofDoes) {
     }
 }
 
+TEST(FloatText, ARunEndsBeforeWhatItCannotRead) {
+    const std::string text = "1.5, -2e-1,3,nan,4]";
+    const char* at = text.c_str();
+    std::array<float, 5> out{};
+    EXPECT_EQ(parse_float_run(at, text.c_str() + text.size(), std::span(out).first(1)), 1);
+    EXPECT_EQ(parse_float_run(at, text.c_str() + text.size(), std::span(out).subspan(1)), 2);
+    EXPECT_STREQ(at, "nan,4]");
+    EXPECT_EQ(out, (std::array<float, 5>{1.5F, -0.2F, 3}));
+}
+
 TEST(FloatText, WritesTheShortestDigits) {
-    const auto expect_shortest = [](uint32_t bits) {
-        const auto value = std::bit_cast<float>(bits);
-        char text[kFloatScratchChars];
-        if (char* end = try_write_float(value, text)) {
-            ASSERT_EQ(std::string(text, end), shortest_text(value));
-        } else {
-            ASSERT_TRUE(std::abs(value) <= 0x1p-33F || std::abs(value) >= 1e6F) << value;
-        }
-    };
-    for (uint32_t bits = 1; bits < 0x7F800000; bits += 4099) {
-        expect_shortest(bits | bits << 31);
+    std::vector<float> values = {0, -0.0F, 1e-5F, 1e-4F, 0.001F, 0.1F, 10, 1500, 100000, 999999.94F, 1e6F};
+    for (uint32_t bits = std::bit_cast<uint32_t>(5e-5F); bits < std::bit_cast<uint32_t>(2e6F); bits += 1031) {
+        values.push_back(std::bit_cast<float>(bits | bits << 31));
     }
     for (uint32_t exponent = 1; exponent < 255; ++exponent) {
         for (const int step : {-1, 0, 1}) {
-            expect_shortest((exponent << 23) + step);
+            values.push_back(std::bit_cast<float>((exponent << 23) + step));
         }
     }
-    for (const float round : {1e-9F, 1e-5F, 1e-4F, 0.1F, 0.5F, 10.0F, 1500.0F, 100000.0F, 999999.94F}) {
-        expect_shortest(std::bit_cast<uint32_t>(round));
-    }
+    const auto write = [](char c, char* out) {
+        *out = c;
+        return out + 1;
+    };
+
+    test::for_each_simd_target([&] {
+        std::string text(values.size() * (kMaxFloatChars + 1) + kFloatScratchChars, ' ');
+        const char* const end = write_floats(
+            values, text.data(), [&](size_t, char* out) { return write(' ', out); },
+            [&](float, char* out) { return write('?', out); });
+        std::istringstream words(text.substr(0, end - text.data()));
+        for (const float value : values) {
+            char expected[64] = "?";
+            if (value == 0 || (std::abs(value) >= 1e-4 && std::abs(value) < 1e6)) {
+                *std::to_chars(expected, std::end(expected), value, std::chars_format::fixed).ptr = '\0';
+            }
+            std::string word;
+            words >> word;
+            ASSERT_EQ(word, expected);
+        }
+    });
 }
 
 }  // namespace

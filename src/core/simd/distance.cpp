@@ -146,6 +146,64 @@ double sum_of_squares(UnalignedSpan<T> a) {
     return sum_as<Products, double>(a, a)[0];
 }
 
+// Sums in double over the places where either of two sparse vectors is non-zero. Each of b's indices is
+// compared with a whole vector of a's at once. `a` must fill the lanes of `d` at least once.
+template <typename Metric, typename D>
+HWY_INLINE double sum_sparse_in_lanes(D d, const SparseView& a, const SparseView& b) {
+    constexpr size_t kLanes = hn::MaxLanes(D());
+    const hn::RebindToSigned<D> integers;
+    const hn::CappedTag<double, kLanes> doubles;
+    const hn::CappedTag<double, 1> one;
+    auto in_a = hn::Zero(doubles);
+    auto only_in_b = hn::Zero(one);
+
+    size_t j = 0;
+    for (size_t i = 0; i < a.size(); i += kLanes) {
+        // The last load ends with `a`. Lanes that were counted already can match nothing, and become zero.
+        const size_t first = std::min(i, a.size() - kLanes);
+        const auto indices = load_lanes(integers, a.indices.bytes(first));
+        const int32_t last_index = a.indices[first + kLanes - 1];
+        auto partners = hn::Zero(d);
+        for (; j < b.size() && b.indices[j] <= last_index; ++j) {
+            const auto match = hn::RebindMask(d, hn::Eq(indices, hn::Set(integers, b.indices[j])));
+            partners = hn::IfThenElse(match, hn::Set(d, b.values[j]), partners);
+            if constexpr (!std::same_as<Metric, Products>) {
+                const uint32_t keep = -static_cast<uint32_t>(hn::AllFalse(d, match));
+                const auto alone = std::bit_cast<float>(std::bit_cast<uint32_t>(b.values[j]) & keep);
+                Metric::add(hn::Zero(one), hn::Set(one, alone), &only_in_b);
+            }
+        }
+        std::array<float, kLanes> x;
+        std::array<float, kLanes> y;
+        hn::StoreU(hn::IfThenZeroElse(hn::FirstN(d, i - first), load_elements(d, a.values, first)), d,
+                   x.data());
+        hn::StoreU(partners, d, y.data());
+        for (size_t lane = 0; lane < kLanes; lane += hn::Lanes(doubles)) {
+            Metric::add(load_elements(doubles, UnalignedSpan<float>(x), lane),
+                        load_elements(doubles, UnalignedSpan<float>(y), lane), &in_a);
+        }
+    }
+    for (; j < b.size(); ++j) {
+        Metric::add(hn::Zero(one), hn::Set(one, b.values[j]), &only_in_b);
+    }
+    return hn::GetLane(hn::SumOfLanes(doubles, in_a)) + hn::GetLane(only_in_b);
+}
+
+template <typename Metric>
+double sum_sparse(const SparseView& x, const SparseView& y) {
+    // The longer takes the lanes. Ties are broken, so that swapping the arguments changes nothing.
+    const bool swap = x.size() != y.size() ? x.size() < y.size() : compare(x, y) < 0;
+    const SparseView a = swap ? y : x;
+    const SparseView b = swap ? x : y;
+    if (const hn::ScalableTag<float> d; a.size() >= hn::Lanes(d)) {
+        return sum_sparse_in_lanes<Metric>(d, a, b);
+    }
+    if (a.size() >= 4) {
+        return sum_sparse_in_lanes<Metric>(hn::CappedTag<float, 4>(), a, b);
+    }
+    return sum_sparse_in_lanes<Metric>(hn::CappedTag<float, 1>(), a, b);
+}
+
 // Counts the set bits of a XOR b and, if asked to, of a AND b.
 template <bool kShared>
 std::array<uint64_t, 2> count_bits(UnalignedSpan<uint8_t> a, UnalignedSpan<uint8_t> b) {
@@ -197,6 +255,9 @@ constexpr auto& cosine_float = sum<ProductsAndSquares, float>;
 constexpr auto& cosine_half = sum<ProductsAndSquares, Half>;
 constexpr auto& squares_float = sum_of_squares<float>;
 constexpr auto& squares_half = sum_of_squares<Half>;
+constexpr auto& squared_l2_sparse = sum_sparse<SquaredDifferences>;
+constexpr auto& l1_sparse = sum_sparse<AbsoluteDifferences>;
+constexpr auto& product_sparse = sum_sparse<Products>;
 constexpr auto& count_different = count_bits<false>;
 constexpr auto& count_different_and_shared = count_bits<true>;
 
@@ -217,6 +278,9 @@ HWY_EXPORT(cosine_float);
 HWY_EXPORT(cosine_half);
 HWY_EXPORT(squares_float);
 HWY_EXPORT(squares_half);
+HWY_EXPORT(squared_l2_sparse);
+HWY_EXPORT(l1_sparse);
+HWY_EXPORT(product_sparse);
 HWY_EXPORT(count_different);
 HWY_EXPORT(count_different_and_shared);
 
@@ -268,6 +332,22 @@ double squared_norm(UnalignedSpan<float> a) {
 
 double squared_norm(UnalignedSpan<Half> a) {
     return HWY_DYNAMIC_DISPATCH(squares_half)(a);
+}
+
+double squared_l2(const SparseView& a, const SparseView& b) {
+    return HWY_DYNAMIC_DISPATCH(squared_l2_sparse)(a, b);
+}
+
+double inner_product(const SparseView& a, const SparseView& b) {
+    return HWY_DYNAMIC_DISPATCH(product_sparse)(a, b);
+}
+
+double l1_distance(const SparseView& a, const SparseView& b) {
+    return HWY_DYNAMIC_DISPATCH(l1_sparse)(a, b);
+}
+
+double cosine_distance(const SparseView& a, const SparseView& b) {
+    return cosine_distance(inner_product(a, b), squared_norm(a.values), squared_norm(b.values));
 }
 
 uint64_t hamming_distance(UnalignedSpan<uint8_t> a, UnalignedSpan<uint8_t> b) {

@@ -17,6 +17,12 @@ namespace braid::simd::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// Fills lanes with elements of their own type.
+template <typename D>
+HWY_INLINE hn::Vec<D> load_lanes(D d, const uint8_t* bytes) {
+    return hn::BitCast(d, hn::LoadU(hn::Repartition<uint8_t, D>(), bytes));
+}
+
 // Fills the lanes of `d`, which are float or double, with the elements from `first` on.
 template <typename D, Element T>
 HWY_INLINE hn::Vec<D> load_elements(D d, UnalignedSpan<T> elements, size_t first) {
@@ -27,7 +33,7 @@ HWY_INLINE hn::Vec<D> load_elements(D d, UnalignedSpan<T> elements, size_t first
         const auto loaded = hn::LoadU(hn::Repartition<uint8_t, decltype(bits)>(), elements.bytes(first));
         return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, D>(), loaded));
     } else {
-        return hn::BitCast(d, hn::LoadU(hn::Repartition<uint8_t, D>(), elements.bytes(first)));
+        return load_lanes(d, elements.bytes(first));
     }
 }
 

@@ -39,12 +39,6 @@ HWY_INLINE void for_each_vector(size_t size, Step step) {
     }
 }
 
-// Fills lanes with elements of their own type.
-template <typename D>
-HWY_INLINE hn::Vec<D> load_lanes(D d, const uint8_t* bytes) {
-    return hn::BitCast(d, hn::LoadU(hn::Repartition<uint8_t, D>(), bytes));
-}
-
 // Rounds lanes of float or double to T, and tells whether all stayed finite.
 template <typename D, Element T>
 HWY_INLINE bool store_rounded(D d, hn::Vec<D> lanes, T* out) {

@@ -1,4 +1,4 @@
-// Sparse vectors, and exact distances between two of them.
+// Sparse vectors. Their distances are in core/simd/distance.h.
 #pragma once
 
 #include <cstdint>
@@ -25,11 +25,5 @@ struct SparseBuffer {
 
 // Orders as the dense vectors would be: by the elements that both have, then by size. Returns -1, 0 or 1.
 int compare(const SparseView& a, const SparseView& b);
-
-// These mean what their dense namesakes in core/simd/distance.h mean. Sums are taken in double.
-double squared_l2(const SparseView& a, const SparseView& b);
-double inner_product(const SparseView& a, const SparseView& b);
-double cosine_distance(const SparseView& a, const SparseView& b);
-double l1_distance(const SparseView& a, const SparseView& b);
 
 }  // namespace braid

@@ -71,6 +71,11 @@ public:
         return parsed.value;
     }
 
+    // Reads numbers for as long as each is followed by a comma, or fewer. Returns their count.
+    int numbers_with_commas(std::span<float> out) {
+        return static_cast<int>(parse_float_run(at_, last_, out));
+    }
+
     // One that is too large comes out as the largest, which is past every limit.
     int32_t integer() {
         skip_space();
@@ -150,8 +155,12 @@ int read_list(const char* type, const char* text, std::span<float, kMaxDenseDime
             }
             scanner.accept(',');
         }
-        check_dimensions(type, count + 1, kMaxDenseDimensions);
         scanner.skip_space();
+        if (commas == count) {
+            commas = count += scanner.numbers_with_commas(out.subspan(count));
+            scanner.skip_space();
+        }
+        check_dimensions(type, count + 1, kMaxDenseDimensions);
         const bool quoted = braces && scanner.accept('"');
         out[count++] = scanner.number();
         if (quoted) {
