@@ -18,9 +18,13 @@ pg_major = $(shell $(PG_CONFIG) --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/
 build = build/pg$(pg_major)
 python = python3 -m scripts.venv
 
+# What the user types in these stays text, to make and to the shell.
+unexport Q PGOPTS
+quoted = '$(subst ','\'',$(1))'
+
 build_packages = g++ cmake ninja-build libhwy-dev libeigen3-dev libicu-dev libstemmer-dev
 
-.PHONY: all packages install install-vector-alias test-clients installcheck clean serve stop test check soak bench
+.PHONY: all packages install install-vector-alias test-clients installcheck clean serve stop test check soak bench demo package
 .NOTPARALLEL:
 .SILENT:
 MAKEFLAGS += --no-print-directory
@@ -47,17 +51,26 @@ installcheck:
 	        "$$(basename $$script .sql)" || { failed=1; cat $(build)/regress/regression.diffs; }; \
 	done; exit $$failed
 
+package: extra_packages = dpkg-dev
+package: all
+	scripts/package $(build) $(pg_config)
+
 clean:
 	rm -rf build
 
 serve: postgres_parts = server
 serve: extra_packages = python3 procps
-serve: export PGOPTS := $(PGOPTS)
 serve: all
-	python3 -m scripts.serve start --pg-config $(pg_config) --options="$$PGOPTS" $(if $(PEERS),--peers)
+	python3 -m scripts.serve start --pg-config $(pg_config) --options=$(call quoted,$(value PGOPTS)) \
+	    $(if $(PEERS),--peers)
 
 stop:
 	python3 -m scripts.serve stop
+
+demo: extra_packages = python3-venv
+demo: postgres_parts = server
+demo: all
+	$(python) demo -m examples.demo --pg-config=$(pg_config) -- $(if $(value Q),$(call quoted,$(value Q)))
 
 pytest = -m pytest -q --pg-config=$(pg_config)
 on_every_core = --numprocesses=$(JOBS) --dist=worksteal
@@ -76,7 +89,7 @@ check: all
 	$(python) test $(pytest) --ignore=test/lint $(or $(ONLY),$(on_every_core))
 
 soak: all
-	$(python) test $(pytest) --soak --verbose --durations=0 $(or $(ONLY),test/recovery)
+	$(python) test $(pytest) --soak=$(or $(SOAK),1) --capture=no --verbose --durations=0 $(or $(ONLY),test/recovery)
 
 test-clients: extra_packages = python3-venv procps
 test-clients: postgres_parts = server

@@ -9,7 +9,7 @@ from pathlib import Path
 from scripts.server import Server
 
 
-def _private_bytes(pid: str) -> int:
+def private_bytes(pid: int | str) -> int:
     with suppress(OSError):  # It may have exited.
         for line in Path(f"/proc/{pid}/status").read_text().splitlines():
             if line.startswith("RssAnon:"):
@@ -20,7 +20,7 @@ def _private_bytes(pid: str) -> int:
 def _in_use(server: Server) -> int:
     postmaster = server.pid
     children = Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split()
-    return sum(map(_private_bytes, children)) + shutil.disk_usage("/dev/shm").used
+    return sum(map(private_bytes, children)) + shutil.disk_usage("/dev/shm").used
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -12,6 +13,8 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 from tqdm import tqdm
+
+from scripts import venv
 
 Vectors = NDArray[np.float32]
 
@@ -62,7 +65,7 @@ def _embed_with_minilm(texts: Sequence[str]) -> Vectors:
     batches = ([ids[i] for i in order[at : at + _BATCH]] for at in range(0, len(ids), _BATCH))
     parts = []
     with (
-        ThreadPoolExecutor(os.cpu_count()) as pool,
+        ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool,
         tqdm(total=len(ids), desc="Embedding", unit=" texts", delay=1, leave=False) as progress,
     ):
         for part in pool.map(_minilm_batch, batches):
@@ -72,6 +75,20 @@ def _embed_with_minilm(texts: Sequence[str]) -> Vectors:
     return vectors
 
 
+@cache
+def _sentence_transformer(name: str) -> Any:
+    venv.install("models")
+    import torch
+    from sentence_transformers import SentenceTransformer
+
+    model = SentenceTransformer(name, device="cpu")
+    return torch.ao.quantization.quantize_dynamic(model, {torch.nn.Linear})  # To int8, for speed.
+
+
 def embed(texts: Sequence[str], model: str = MINILM) -> Vectors:
-    """Return a unit vector for each text."""
-    return _embed_with_minilm(texts)
+    """Return a unit vector for each text, from a Sentence Transformers model with int8 weights."""
+    if model == MINILM:
+        return _embed_with_minilm(texts)
+    return normalized(
+        _sentence_transformer(model).encode(list(texts), batch_size=_BATCH, show_progress_bar=True)
+    )

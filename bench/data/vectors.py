@@ -32,7 +32,7 @@ def cached_array(name: str, make: Callable[[], NDArray[np.generic]]) -> NDArray[
     return array
 
 
-def _cached_vectors(name: str, make: Callable[[], Vectors]) -> Vectors:
+def cached_vectors(name: str, make: Callable[[], Vectors]) -> Vectors:
     return np.asarray(cached_array(name, make), dtype=np.float32)
 
 
@@ -82,7 +82,7 @@ class Dataset:
 
 def _split(name: str, metric: Metric, make: Callable[[], Vectors]) -> Dataset:
     """Shuffle the vectors, and hold the last ones out as queries."""
-    vectors = _cached_vectors(
+    vectors = cached_vectors(
         f"{name}/all", lambda: np.random.default_rng(_SEED).permutation(make())
     )
     return Dataset(name, metric, vectors[:-QUERIES], vectors[-QUERIES:])
@@ -123,10 +123,10 @@ def _embedded(name: str, model: str, rows: int) -> Dataset:
             print(f"Embedding passages {at:,} and on, of {rows:,}, with {model}", flush=True)
             return embed(text.passages()[at : at + _EMBEDDING_CHUNK], model)
 
-        return _cached_vectors(f"{model}/{at:07}", make)
+        return cached_vectors(f"{model}/{at:07}", make)
 
     vectors = np.concatenate([chunk(at) for at in range(0, rows, _EMBEDDING_CHUNK)])
-    queries = _cached_vectors(f"{model}/questions", lambda: embed(text.questions(), model))
+    queries = cached_vectors(f"{model}/questions", lambda: embed(text.questions(), model))
     return Dataset(name, "cosine", vectors, queries)
 
 
@@ -163,7 +163,7 @@ def _large(rows: int | None) -> Dataset:
 
 
 def _ann_benchmarks(path: Path) -> Dataset:
-    import h5py
+    import h5py  # Slow to import, and seldom needed.
 
     metrics: dict[str, Metric] = {"euclidean": "l2", "angular": "cosine", "dot": "ip"}
     with h5py.File(path) as file:

@@ -15,7 +15,7 @@ from scripts.testing.collectors import collector_for
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--pg-config", default=shutil.which("pg_config"), help="PostgreSQL to test on")
-    parser.addoption("--soak", action="store_true", help="run the long form of each fault test")
+    parser.addoption("--soak", type=float, default=0, help="share of the long fault tests to run")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -76,6 +76,7 @@ def new_server(request: pytest.FixtureRequest) -> Iterator[Callable[..., Server]
 
     yield start
     for started in reversed(servers):
-        print(f"The log of {started.folder} ends:")  # pytest shows this only for a failure.
-        print(started.log.read_text(errors="replace")[-3000:])
+        if started.log.exists():
+            ending = started.log.read_text(errors="replace")[-3000:]
+            request.node.add_report_section("teardown", f"log of {started.folder}", ending)
         started.destroy()
