@@ -11,7 +11,7 @@ import onnxruntime
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, Truncation
+from tokenizers import Tokenizer
 from tqdm import tqdm
 
 from scripts import venv
@@ -58,9 +58,10 @@ def _minilm_batch(batch: list[list[int]]) -> Vectors:
 
 def _embed_with_minilm(texts: Sequence[str]) -> Vectors:
     _minilm_session()  # Load it once, before the threads ask for it.
-    tokenizer = Tokenizer.from_file(_minilm_file("tokenizer.json")).compile()
-    encodings = tokenizer.encode_batch(texts, padding=None, truncation=Truncation(_MAX_TOKENS))
-    ids = [encoding.ids for encoding in encodings]
+    tokenizer = Tokenizer.from_file(_minilm_file("tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MAX_TOKENS)
+    ids = [encoding.ids for encoding in tokenizer.encode_batch(list(texts))]
     order = np.argsort([len(row) for row in ids])  # Rows of a like length need little padding.
     batches = ([ids[i] for i in order[at : at + _BATCH]] for at in range(0, len(ids), _BATCH))
     parts = []

@@ -57,7 +57,7 @@ METHODS = [
 
 def connect(dsn):
     # With sequential scans discouraged, the cost of the exact one would call for JIT.
-    options = "-c enable_seqscan=off -c jit=off -c statement_timeout=120s"
+    options = "-c enable_seqscan=off -c enable_bitmapscan=off -c jit=off -c statement_timeout=120s"
     return psycopg.connect(dsn, autocommit=True, options=options, prepare_threshold=None)
 
 
