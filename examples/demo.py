@@ -20,6 +20,7 @@ from bench.data.vectors import cached_vectors
 from bench.tables import Connection, create_table
 from scripts import debian
 from scripts.cache import cached
+from scripts.installation import major_version, setting
 from scripts.server import destroy, folder_for, relaunch, server_in
 
 QUESTIONS = {
@@ -46,19 +47,19 @@ def _passages_of(path: Path) -> Iterator[str]:
         yield f"{title}\n{passage}"
 
 
-def _manual() -> list[str]:
-    debian.install("postgresql-doc")
-    folder = max(Path("/usr/share/doc").glob("postgresql-doc-*/html"))
-    pages = [path for path in sorted(folder.glob("*.html")) if not path.match("release*")]
+def _manual(pg_config: Path) -> list[str]:
+    """The manual of this server if it is Debian's, and otherwise that of Debian 12's."""
+    from_debian = setting(pg_config, "bindir").startswith("/usr/lib/postgresql/")
+    package = f"postgresql-doc-{major_version(pg_config) if from_debian else 15}"
+    pages = [path for path in debian.files(package, "*.html") if not path.match("release*")]
 
     def write(path: Path) -> None:
         path.write_text(json.dumps([passage for page in pages for passage in _passages_of(page)]))
 
-    return list(json.loads(cached(f"data/{folder.parent.name}.json", write).read_text()))
+    return list(json.loads(cached(f"data/{package}.json", write).read_text()))
 
 
-def _load(connection: Connection) -> None:
-    passages = _manual()
+def _load(connection: Connection, passages: list[str]) -> None:
     print(f"Loading {len(passages):,} passages of the PostgreSQL manual, embedded by {MINILM}")
     key = hashlib.sha256(repr(passages).encode()).hexdigest()[:16]
     embeddings = cached_vectors(f"manual-{key}", lambda: embed(passages))
@@ -107,7 +108,7 @@ def main() -> None:
     try:
         relaunch(server, fsync="off")
         with psycopg.connect(server.dsn(), autocommit=True) as connection:
-            _load(connection)
+            _load(connection, _manual(arguments.pg_config))
             questions = {arguments.question: ""} if arguments.question else QUESTIONS
             for question, remark in questions.items():
                 print(f"\n“{question}”  {remark}\n")
