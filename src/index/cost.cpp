@@ -63,7 +63,7 @@ void estimate_cost(PlannerInfo* root, IndexPath* path, double, Cost* startup_cos
     const SearchCosts costs = SearchCosts::of(index, method);
     const double rows = index.rel->tuples * *selectivity;
     const bool is_ordered = path->indexorderbys != NIL;
-    *startup_cost = is_ordered ? costs.filtered_start(rows / costs.index_rows) : 0;
+    *startup_cost = costs.filtered_start(rows / costs.index_rows);
     *total_cost = *startup_cost + rows * (is_ordered ? costs.row : cpu_index_tuple_cost);
 }
 

@@ -297,11 +297,15 @@ private:
         }
     }
 
-    // For each row given, with the table's pages charged as the planner charges them for other scans.
+    // For each row given. The table's pages are charged as for a bitmap scan of as many rows, and the planner
+    // will add the cost of a distance that the node does not compute again.
     Cost cost_per_given_row(double rows, double pass_rate) const {
         const double hits = std::clamp(rows / pass_rate, 1.0, std::max(1.0, rel_->tuples));
         const double pages = index_pages_fetched(hits, rel_->pages, index_->pages, root_);
-        return (hits * settings_.costs.per_hit() + pages * random_page_cost) / std::min(rows, rel_->rows);
+        const double density = std::sqrt(pages / std::max<BlockNumber>(1, rel_->pages));
+        const Cost page_cost = random_page_cost - (random_page_cost - seq_page_cost) * density;
+        const Cost total = hits * settings_.costs.per_hit() + pages * page_cost;
+        return std::max(cpu_tuple_cost, total / rows - settings_.costs.distance);
     }
 
     void set_path_costs() {

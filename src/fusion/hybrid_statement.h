@@ -1,0 +1,70 @@
+// The SQL that hybrid_search runs, here or on a shard.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pg/fence.h"
+
+namespace braid::fusion {
+
+struct Value {
+    Oid type;
+    Datum datum;
+
+    static Value of_text(std::string_view text);
+    bool operator==(const Value&) const = default;
+};
+
+// A statement's result, in the current memory context.
+class Rows {
+public:
+    explicit Rows(size_t width = 1) : width_(width) {}
+
+    size_t size() const { return cells_.size() / width_; }
+    const NullableDatum* operator[](size_t row) const { return &cells_[row * width_]; }
+    // The tuple must outlive the rows.
+    void add(HeapTuple tuple, TupleDesc columns);
+
+private:
+    size_t width_;
+    std::vector<NullableDatum> cells_;
+};
+
+// Values never become SQL: they are parameters here, and quoted literals for a shard.
+class Statement {
+public:
+    explicit Statement(bool is_remote = false) : is_remote_(is_remote) {}
+
+    Statement& operator<<(std::string_view sql);
+    Statement& operator<<(const Value& value);
+    const std::string& text() const { return text_; }
+
+    // Runs it here, with the caller's rights and snapshot, from a plan that the backend keeps. A generic
+    // plan is the same for all values. There must be an SpiConnection.
+    enum class Plan { generic, as_server_chooses };
+    Rows run(Plan plan = Plan::generic) const;
+
+private:
+    bool is_remote_;
+    std::string text_;
+    std::vector<Value> parameters_;
+};
+
+// While it lasts, the current memory context is one that ends with it.
+class SpiConnection {
+public:
+    SpiConnection();
+    SpiConnection(const SpiConnection&) = delete;
+    SpiConnection& operator=(const SpiConnection&) = delete;
+    ~SpiConnection();
+};
+
+// Names, quoted and with their schemas.
+std::string quoted(const char* name);
+std::string qualified(Oid schema, const char* name);
+std::string type_name(Oid type);
+std::string operator_name(Oid operator_id);
+
+}  // namespace braid::fusion
