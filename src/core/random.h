@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 
 namespace braid {
 
@@ -24,6 +25,21 @@ public:
 
 private:
     uint64_t state_;
+};
+
+// An order of [0, count) in which every start is spread evenly over the range. It begins with 0.
+class Scatter {
+public:
+    explicit Scatter(uint32_t count) : count_(count), step_(count * uint64_t{618034} / 1000000) {
+        while (count > 0 && std::gcd(step_, count_) != 1)
+            ++step_;
+    }
+
+    uint64_t operator[](uint64_t position) const { return position * step_ % count_; }
+
+private:
+    uint64_t count_;
+    uint64_t step_;
 };
 
 }  // namespace braid

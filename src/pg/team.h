@@ -1,7 +1,9 @@
 // One piece of index-building work, run by the leader and the server's parallel workers alike.
 #pragma once
 
+#include <array>
 #include <span>
+#include <vector>
 
 #include "pg/fence.h"
 
@@ -82,6 +84,25 @@ public:
     TeamFile create_file(const std::string& name);
     TeamFile open_file(const std::string& name);
     void delete_file(const std::string& name);
+
+    // A whole file at once.
+    template <class T>
+    void put(const std::string& name, const std::vector<T>& values) {
+        const std::array<size_t, 1> size{values.size()};
+        TeamFile file = create_file(name);
+        file.write(std::as_bytes(std::span(size)));
+        file.write(std::as_bytes(std::span(values)));
+        file.close();
+    }
+    template <class T>
+    std::vector<T> get(const std::string& name) {
+        std::array<size_t, 1> size{};
+        TeamFile file = open_file(name);
+        file.read(std::as_writable_bytes(std::span(size)));
+        std::vector<T> values(size[0]);
+        file.read(std::as_writable_bytes(std::span(values)));
+        return values;
+    }
 
 private:
     TeamState& state_;

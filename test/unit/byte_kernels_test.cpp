@@ -119,6 +119,7 @@ TEST(Threshold, MatchesPlainLoops) {
                 EXPECT_EQ(kept[i], values[ids[i] - 100]);
             EXPECT_EQ(simd::count_below(values, 7), expected.size());
             EXPECT_EQ(simd::smallest(values), least);
+            EXPECT_EQ(simd::position_of_smallest(values), std::ranges::find(values, least) - values.begin());
         }
     });
 }

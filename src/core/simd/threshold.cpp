@@ -66,6 +66,20 @@ float least(std::span<const float> values) {
     return result;
 }
 
+size_t find_least(std::span<const float> values) {
+    const float wanted = least(values);
+    size_t i = 0;
+    for (; i + kLanes <= values.size(); i += kLanes) {
+        const intptr_t lane =
+            hn::FindFirstTrue(kFloats, hn::Eq(hn::LoadU(kFloats, &values[i]), hn::Set(kFloats, wanted)));
+        if (lane >= 0)
+            return i + lane;
+    }
+    while (i < values.size() && values[i] != wanted)
+        ++i;
+    return i;
+}
+
 }  // namespace
 }  // namespace braid::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -76,6 +90,7 @@ namespace braid::simd {
 HWY_EXPORT(count);
 HWY_EXPORT(keep);
 HWY_EXPORT(least);
+HWY_EXPORT(find_least);
 
 size_t count_below(std::span<const float> values, float limit) {
     return HWY_DYNAMIC_DISPATCH(count)(values, limit);
@@ -87,6 +102,10 @@ size_t keep_below(std::span<const float> values, float limit, uint32_t first_id,
 
 float smallest(std::span<const float> values) {
     return HWY_DYNAMIC_DISPATCH(least)(values);
+}
+
+size_t position_of_smallest(std::span<const float> values) {
+    return HWY_DYNAMIC_DISPATCH(find_least)(values);
 }
 
 }  // namespace braid::simd

@@ -17,5 +17,7 @@ size_t keep_below(std::span<const float> values, float limit, uint32_t first_id,
 
 // Infinite if there is none.
 float smallest(std::span<const float> values);
+// The first such; the size if all are NaN.
+size_t position_of_smallest(std::span<const float> values);
 
 }  // namespace braid::simd

@@ -1,0 +1,100 @@
+#include "core/graph/shortlists.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/simd/threshold.h"
+
+namespace braid::graph {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+// A limit with at least `least` of the values under it, and at most `most` unless ties forbid. Counting in
+// vectors and halving is several times faster than a selection.
+float find_limit(std::span<const float> values, float high, size_t least, size_t most) {
+    float low = simd::smallest(values);
+    if (high == kInfinity)
+        high = std::nextafter(*std::max_element(values.begin(), values.end()), kInfinity);
+    while (true) {
+        const float middle = low / 2 + high / 2;
+        if (middle <= low || middle >= high)
+            return high;
+        const size_t count = simd::count_below(values, middle);
+        if (count >= least && count <= most)
+            return middle;
+        (count < least ? low : high) = middle;
+    }
+}
+
+}  // namespace
+
+void Shortlists::reset(size_t rows, size_t length) {
+    length_ = length;
+    lists_.assign(rows, {kInfinity, 0});
+    entries_.resize(std::max(entries_.size(), rows * 2 * length + 1));
+}
+
+void Shortlists::offer(size_t row, std::span<const float> distances, std::span<const uint32_t> ids) {
+    const size_t room = distances.size() + 2 * length_ + simd::kKeepSlack;
+    if (distances_.size() < room) {
+        distances_.resize(room);
+        ids_.resize(room);
+    }
+    List& list = lists_[row];
+    const size_t kept = simd::keep_below(distances, list.limit, 0, distances_.data(), ids_.data());
+    if (list.size + kept > 2 * length_) {
+        for (size_t i = 0; i < kept; ++i)
+            ids_[i] = ids[ids_[i]];
+        cut(row, kept);
+        return;
+    }
+    Entry* out = &entries_[row * 2 * length_ + list.size];
+    for (size_t i = 0; i < kept; ++i)
+        out[i] = {distances_[i], ids[ids_[i]]};
+    list.size += kept;
+}
+
+// Keeps the nearest of the row's entries and of the first `offered` in the scratch arrays.
+void Shortlists::cut(size_t row, size_t offered) {
+    List& list = lists_[row];
+    Entry* entries = &entries_[row * 2 * length_];
+    for (size_t i = 0; i < list.size; ++i) {
+        distances_[offered + i] = entries[i].distance;
+        ids_[offered + i] = entries[i].id;
+    }
+    const std::span<const float> all(distances_.data(), offered + list.size);
+    const size_t most = length_ + length_ / 8;
+    float limit = find_limit(all, list.limit, length_, most);
+    const bool has_ties = simd::count_below(all, limit) > most;
+    if (has_ties)
+        limit = std::nextafter(limit, -kInfinity);
+
+    size_t size = 0;
+    for (size_t i = 0; i < all.size(); ++i) {
+        entries[size] = {all[i], ids_[i]};
+        size += all[i] < limit && size < most ? 1 : 0;
+    }
+    for (size_t i = 0; has_ties && i < all.size() && size < length_; ++i)
+        if (all[i] == limit)
+            entries[size++] = {all[i], ids_[i]};
+    list = {limit, static_cast<uint32_t>(size)};
+}
+
+std::span<const uint32_t> Shortlists::nearest(size_t row) {
+    if (lists_[row].size > length_ + length_ / 8)
+        cut(row, 0);
+    const Entry* entries = &entries_[row * 2 * length_];
+    std::transform(entries, entries + lists_[row].size, ids_.begin(), [](Entry entry) { return entry.id; });
+    return {ids_.data(), lists_[row].size};
+}
+
+std::span<const uint32_t> Shortlists::sorted(size_t row) {
+    Entry* entries = &entries_[row * 2 * length_];
+    std::sort(entries, entries + nearest(row).size(),
+              [](Entry a, Entry b) { return a.distance < b.distance; });
+    return nearest(row).first(std::min<size_t>(length_, lists_[row].size));
+}
+
+}  // namespace braid::graph

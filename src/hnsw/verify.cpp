@@ -1,0 +1,185 @@
+// braid_index_info and braid_verify. Links to freed slots, and nodes that no link leads to, are not damage:
+// races and crashes leave a few, and they cost only recall.
+#include <cmath>
+
+#include "hnsw/options.h"
+#include "hnsw/tune.h"
+#include "hnsw/verbs.h"
+#include "pg/blob.h"
+
+namespace braid::hnsw {
+namespace {
+
+void visit_slot_pages(const Graph& graph, FunctionRef<void(BlockNumber, const ReadSlots&)> visit) {
+    for (BlockNumber block = 1; block < graph.meta().page_count; ++block) {
+        check_interrupts();
+        if (const std::optional<SlotPage> locked = graph.lock_if_slots(block))
+            visit(block, locked->slots);
+    }
+}
+
+class Verifier {
+public:
+    explicit Verifier(Relation index) : graph_(index), pages_(graph_.meta().page_count) {}
+
+    void run(index::TidVisitor visit) {
+        if (pages_.size() > pg::page_count(graph_.index()))
+            fail(pg::kMetaBlock, "counts more pages than the file has");
+        size_t capacity = 0;
+        visit_slot_pages(graph_, [&](BlockNumber block, const ReadSlots& slots) {
+            pages_[block] = {static_cast<uint8_t>(slots.count()), slots.is_bare(), slots.head().is_open};
+            capacity += slots.is_bare() ? 0 : slots.count();
+        });
+        if (capacity != graph_.meta().capacity)
+            fail(pg::kMetaBlock, "has a wrong count of slots");
+        visit_slot_pages(graph_, [&](BlockNumber block, const ReadSlots& slots) {
+            for (size_t slot = 0; slot < slots.count(); ++slot) {
+                check_slot(block, slots, slot);
+                if (slots[slot].has_row())
+                    visit(slots[slot].tid);
+            }
+        });
+        check_entry();
+        check_chains();
+        check_twins();
+        for (uint32_t number = 0; number < graph_.meta().codec_count; ++number)
+            graph::CodecModel::from_bytes(
+                pg::read_blob(graph_.index(), graph_.meta().codecs[number].first_page, kCodecPage, number),
+                graph_.meta().space);
+    }
+
+private:
+    struct Page {
+        uint8_t slots = 0;
+        bool is_bare = false;
+        bool is_open = false;
+    };
+
+    [[noreturn]] void fail(BlockNumber block, const char* problem) const {
+        throw pg::corruption(graph_.index(), strformat("Block %u %s.", block, problem));
+    }
+
+    bool is_slot(NodeId node) const {
+        return block_of(node) < pages_.size() && !pages_[block_of(node)].is_bare &&
+               slot_of(node) < pages_[block_of(node)].slots;
+    }
+
+    void check_slot(BlockNumber block, const ReadSlots& slots, size_t position) {
+        const Slot& slot = slots[position];
+        const bool may_have_row = slot.role != Role::free && slot.role != Role::dying && slot.layer == 0;
+        if (slot.role > Role::bare || (slot.has_row() && !may_have_row) ||
+            (slot.role != Role::free && (slot.role == Role::bare) != slots.is_bare()))
+            fail(block, "has a slot of no valid kind");
+        if (slot.role == Role::free || slot.role == Role::bare)
+            return;
+        if (!graph_.has_code(slot, slots.head().slot_size))
+            fail(block, "has a code of no known quantizer");
+        if (slot.link_count > graph_.meta().link_capacity() || slot.layer > kMaxLayer)
+            fail(block, "has a node with too many links or layers");
+        if ((slot.next != kNoNode || slot.layer > 0) && !is_slot(slot.next))
+            fail(block, "has a link that leads to no slot");
+        std::vector<NodeId> links(slots.links(position).begin(), slots.links(position).end());
+        std::ranges::sort(links);
+        if (!std::ranges::all_of(links, [&](NodeId link) { return is_slot(link); }))
+            fail(block, "has a link that leads to no slot");
+        if (std::ranges::adjacent_find(links) != links.end())
+            fail(block, "has a node with the same link twice");
+        if (slot.is_node_of(0) && slot.next != kNoNode)
+            first_twins_.push_back(slot.next);
+    }
+
+    void check_entry() const {
+        const NodeId entry = graph_.meta().entry;
+        if (entry == kNoNode)
+            return;
+        const Slot slot = is_slot(entry) ? graph_.lock(entry).slots[slot_of(entry)] : Slot{};
+        if ((slot.role != Role::node && slot.role != Role::dying) || slot.layer != graph_.meta().top_layer)
+            fail(pg::kMetaBlock, "names an entry that is no node of the top layer");
+    }
+
+    // Each chain must have just the pages that are marked as being in it.
+    void check_chains() {
+        for (BlockNumber block : {graph_.meta().open_pages, graph_.meta().open_bare_pages}) {
+            for (; block != InvalidBlockNumber; block = graph_.lock(node_at(block, 0)).page.tag().next)
+                if (block >= pages_.size() || !std::exchange(pages_[block].is_open, false))
+                    fail(block, "does not belong in the chain of open pages");
+        }
+        std::vector<Page> pages = pages_;
+        for (BlockNumber block = graph_.meta().bare_pages; block != InvalidBlockNumber;
+             block = graph_.lock(node_at(block, 0)).slots.head().next_bare)
+            if (block >= pages.size() || !std::exchange(pages[block].is_bare, false))
+                fail(block, "does not belong in the chain of rows with no vector");
+        for (BlockNumber block = 0; block < pages.size(); ++block)
+            if (pages[block].is_open || pages[block].is_bare)
+                fail(block, "is missing from its chain");
+    }
+
+    void check_twins() const {
+        NodeSet seen(graph_.meta().page_count);
+        for (NodeId twin : first_twins_) {
+            while (twin != kNoNode) {
+                check_interrupts();
+                const Slot slot = graph_.lock(twin).slots[slot_of(twin)];
+                if (slot.role != Role::twin || !seen.insert(twin))
+                    fail(block_of(twin), "has a slot that does not belong in its chain of equal vectors");
+                twin = slot.next;
+            }
+        }
+    }
+
+    Graph graph_;
+    std::vector<Page> pages_;
+    std::vector<NodeId> first_twins_;
+};
+
+}  // namespace
+
+void verify(Relation index, index::TidVisitor visit) {
+    Verifier(index).run(visit);
+}
+
+void describe(Relation index, index::Report& report) {
+    const Graph graph(index);
+    const Meta& meta = graph.meta();
+    const Options options = Options::of(index);
+    double rows = 0;
+    double nodes = 0;
+    double links = 0;
+    double dead_rows = 0;
+    double free_slots = 0;
+    visit_slot_pages(graph, [&](BlockNumber, const ReadSlots& slots) {
+        for (size_t position = 0; position < slots.count(); ++position) {
+            const Slot& slot = slots[position];
+            rows += slot.has_row() ? 1 : 0;
+            nodes += slot.is_node_of(0) ? 1 : 0;
+            links += slot.is_node_of(0) ? slot.link_count : 0;
+            free_slots += slot.role == Role::free ? 1 : 0;
+            dead_rows += slot.role != Role::free && slot.layer == 0 && !slot.has_row() ? 1 : 0;
+        }
+    });
+
+    const double width =
+        options.chosen_width() > 0 ? options.chosen_width() : width_for(meta, options.target_recall);
+    report.add_number("format_version", kFormatVersion);
+    report.add_object("options", [&] {
+        report.add_number("m", meta.m);
+        report.add_number("ef_construction", options.ef_construction);
+        report.add_number("ef_search", std::ceil(std::min<double>(width, std::max(meta.capacity, 100U))));
+        report.add_number("target_recall", options.target_recall);
+        report.add_text("quantizer",
+                        name_of(meta.codec_count > 0 ? meta.codecs[graph.newest_codec()].quantizer
+                                                     : meta.wanted_quantizer));
+    });
+    report.add_number("rows", rows);
+    report.add_number("dead_rows", dead_rows);
+    report.add_number("free_slots", free_slots);
+    report.add_number("dimensions", meta.space.dimensions);
+    report.add_number("layers", meta.entry == kNoNode ? 0 : meta.top_layer + 1);
+    report.add_number("links_per_node", nodes > 0 ? std::round(10 * links / nodes) / 10 : 0);
+    report.add_number("quantizers_trained", meta.codec_count);
+    report.add_number("drift", std::round(1000 * meta.drift) / 1000);
+    if (meta.is_measured)
+        report.add_number("measured_recall", std::round(1000 * recall_at(meta, width)) / 1000);
+}
+
+}  // namespace braid::hnsw
