@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace braid {
@@ -25,6 +26,7 @@ class Matrix {
 public:
     Matrix() = default;
     Matrix(size_t rows, size_t dims) : values_(rows * dims), dims_(dims) {}
+    Matrix(std::vector<float> values, size_t dims) : values_(std::move(values)), dims_(dims) {}
     explicit Matrix(MatrixView view)
         : values_(view.data, view.data + view.rows * view.dims), dims_(view.dims) {}
 

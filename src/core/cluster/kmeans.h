@@ -7,6 +7,7 @@
 
 #include "core/matrix.h"
 #include "core/simd/matrix.h"
+#include "core/simd/panel.h"
 
 namespace braid {
 
@@ -18,11 +19,27 @@ public:
     size_t size() const { return squared_norms_.size(); }
     void assign(MatrixView rows, uint32_t* nearest) const;
 
+    // Centroids are held as offsets from their mean, or a large common offset would swamp the products.
+    std::span<const float> mean() const { return mean_; }
+    std::span<const float> squared_norms() const { return squared_norms_; }
+    // Writes each row's inner products with the offsets, to rows of `out` that may be wider than size().
+    void products(MatrixView rows, Matrix& out) const;
+
 private:
-    // Products are taken about the centroids' mean, or a large common offset would swamp them.
+    bool are_far_apart(MatrixView offsets) const;
+    void round_to_bytes(MatrixView offsets);
+
     std::vector<float> mean_;
     std::vector<float> squared_norms_;
-    simd::PackedMatrix centered_;
+    // One or the other. Bytes are four times as fast, but cannot tell close centroids apart.
+    simd::PackedMatrix floats_;
+    simd::Panel bytes_;
+};
+
+struct Clusters {
+    Matrix centroids;
+    // The mean squared distance of each centroid's rows from it.
+    std::vector<float> spreads{};
 };
 
 // One of Lloyd's iterations, for callers whose rows come in parts or lie in several processes.
@@ -34,7 +51,7 @@ public:
     // What add() has gathered. The totals of steps from the same centroids may be summed element by element.
     std::span<float> totals() { return totals_.values(); }
     // The moved centroids. One that drew almost no rows goes to split a crowded cluster.
-    Matrix finish(uint64_t seed) const;
+    Clusters finish(uint64_t seed) const;
 
 private:
     MatrixView centroids_;
@@ -49,7 +66,14 @@ struct KMeansOptions {
 };
 
 // Returns min(count, rows.rows) centroids.
-Matrix kmeans(MatrixView rows, size_t count, KMeansOptions options = {});
+Clusters find_clusters(MatrixView rows, size_t count, KMeansOptions options = {});
+
+inline Matrix kmeans(MatrixView rows, size_t count, KMeansOptions options = {}) {
+    return find_clusters(rows, count, options).centroids;
+}
+
+// The same clusters, in an order in which every run of them covers a compact region.
+Clusters order_by_proximity(const Clusters& clusters);
 
 // Up to `count` of the rows, in random order, none taken twice.
 Matrix sample_rows(MatrixView rows, size_t count, uint64_t seed);

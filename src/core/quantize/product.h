@@ -18,6 +18,7 @@ struct ProductShape {
 
     size_t codewords() const { return size_t{1} << bits; }
     size_t code_bytes() const { return (size_t{subvectors} * bits + 7) / 8; }
+    size_t first_dim(size_t subvector) const { return subvector * dims / subvectors; }
 };
 
 struct ProductTraining {
@@ -40,7 +41,6 @@ public:
     const ProductShape& shape() const { return shape_; }
     std::span<const float> codebook() const { return codebook_; }
     size_t code_bytes() const { return shape_.code_bytes(); }
-    size_t first_dim(size_t subvector) const { return bounds_[subvector]; }
 
     // With a direction, minimises the anisotropic loss.
     void encode(const float* vector, uint8_t* code, const float* direction = nullptr,

@@ -1,0 +1,178 @@
+#include "core/lists/model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "core/error.h"
+#include "core/simd/distance.h"
+#include "core/simd/elementwise.h"
+
+namespace braid::lists {
+namespace {
+
+constexpr uint64_t kRotationSeed = 0x1157;
+
+constexpr std::vector<float> ModelData::*kArrays[] = {&ModelData::mean,      &ModelData::rotation,
+                                                      &ModelData::centroids, &ModelData::spreads,
+                                                      &ModelData::planes,    &ModelData::codebook};
+
+void require(bool is_valid) {
+    if (!is_valid)
+        throw Error(kIndexCorrupted, "the index's trained model is not valid").with_hint("REINDEX it.");
+}
+
+std::unique_ptr<Partitioner> make_partitioner(ModelData& data, size_t width) {
+    if (const size_t bits = data.shape.hash_bits; bits > 0) {
+        const size_t planes = data.planes.size() / width;
+        require(bits <= kMaxHashBits && planes >= bits && planes % bits == 0 && planes / bits <= kMaxTables &&
+                data.centroids.size() == width);
+        return make_hash_partitioner({data.planes.data(), planes, width}, bits, std::move(data.centroids));
+    }
+    require(!data.spreads.empty() && data.centroids.size() == data.spreads.size() * width);
+    return make_centroid_partitioner(Matrix(std::move(data.centroids), width), std::move(data.spreads),
+                                     data.shape.metric);
+}
+
+std::unique_ptr<Codec> make_codec(ModelData& data, size_t width) {
+    const ModelShape& shape = data.shape;
+    if (shape.codec == CodecKind::words)
+        return make_word_codec(width);
+    if (shape.codec == CodecKind::bits)
+        return make_bit_codec(width);
+    require(shape.codec == CodecKind::product);
+    const ProductShape product{static_cast<uint32_t>(width), shape.subvectors, shape.code_bits};
+    return make_product_codec({product, std::move(data.codebook)}, shape.parallel_weight);
+}
+
+}  // namespace
+
+std::vector<std::byte> ModelData::serialize() const {
+    std::vector<std::byte> bytes;
+    const auto append = [&](const void* data, size_t size) {
+        bytes.insert(bytes.end(), static_cast<const std::byte*>(data),
+                     static_cast<const std::byte*>(data) + size);
+    };
+    append(&shape, sizeof shape);
+    for (const auto array : kArrays) {
+        const uint64_t count = (this->*array).size();
+        append(&count, sizeof count);
+        append((this->*array).data(), count * sizeof(float));
+    }
+    return bytes;
+}
+
+ModelData ModelData::parse(std::span<const std::byte> bytes) {
+    const auto take = [&](void* out, size_t size) {
+        require(size <= bytes.size());
+        std::copy_n(bytes.begin(), size, static_cast<std::byte*>(out));
+        bytes = bytes.subspan(size);
+    };
+    ModelData data{};
+    take(&data.shape, sizeof data.shape);
+    for (const auto array : kArrays) {
+        uint64_t count = 0;
+        take(&count, sizeof count);
+        require(count <= bytes.size() / sizeof(float));
+        (data.*array).resize(count);
+        take((data.*array).data(), count * sizeof(float));
+    }
+    require(data.shape.dims > 0 && data.shape.dims <= data.centroids.size());
+    return data;
+}
+
+Transform::Transform(const ModelData& data) : dims_(data.shape.dims), mean_(data.mean) {
+    require(mean_.empty() || mean_.size() == dims_);
+    if (data.shape.rotation == RotationKind::random)
+        random_.emplace(dims_, kRotationSeed);
+    if (data.shape.rotation == RotationKind::learned)
+        learned_.emplace(dims_, data.rotation);
+}
+
+Matrix Transform::apply(Matrix rows) const {
+    for (size_t row = 0; row < rows.rows() && !mean_.empty(); ++row)
+        simd::add_scaled(rows[row], -1, mean_.data(), rows[row].data());
+    if (learned_)
+        return learned_->apply(rows);
+    if (!random_)
+        return rows;
+    Matrix rotated(0, width());
+    rotated.reserve(rows.rows());
+    std::vector<float> vector;
+    for (size_t row = 0; row < rows.rows(); ++row) {
+        vector.assign(rows[row].begin(), rows[row].end());
+        random_->apply(vector);
+        rotated.append(vector);
+    }
+    return rotated;
+}
+
+void normalize_for(Metric metric, std::span<float> vector) {
+    if (metric != Metric::cosine)
+        return;
+    const double length = std::sqrt(simd::inner_product(vector, vector));
+    if (const float factor = unit_factor(length); factor != 0)
+        simd::scale(vector, factor);
+    else if (length > 0)
+        simd::elementwise<float>().scale(UnalignedSpan<float>(vector), 1 / length, vector.data());
+}
+
+double model_distance(Metric metric, std::span<const float> a, std::span<const float> b) {
+    return metric == Metric::inner_product ? -simd::inner_product(a, b) : simd::squared_l2(a, b);
+}
+
+void RowBatch::add(std::span<const float> vector, RowAddress address,
+                   std::span<const std::byte> filter_bytes) {
+    vectors.append(vector);
+    addresses.push_back(address);
+    filters.insert(filters.end(), filter_bytes.begin(), filter_bytes.end());
+}
+
+void RowBatch::clear() {
+    vectors.resize(0);
+    addresses.clear();
+    filters.clear();
+}
+
+Model::Model(ModelData data, size_t block_bytes, size_t filter_bytes)
+    : shape_(data.shape),
+      transform_(data),
+      partitioner_(make_partitioner(data, transform_.width())),
+      codec_(make_codec(data, transform_.width())),
+      layout_(block_bytes, codec_->code_bytes(), codec_->group_rows(), filter_bytes) {
+    require(layout_.capacity() > 0);
+}
+
+// With the query's offset u from the origin and the row's residual r, a squared distance is
+// |u|^2 + |r|^2 - 2<u, r>. Only the last term is estimated, and its error shrinks with both vectors.
+void Model::encode(const RowBatch& rows, EncodedRows& out) const {
+    const Matrix vectors = transform_.apply(rows.vectors);
+    const size_t tables = partitioner_->tables();
+    const size_t known = out.lists.size() / tables;
+    out.lists.resize((known + vectors.rows()) * tables);
+    out.records.resize((known + vectors.rows()) * layout_.record_bytes());
+    partitioner_->assign(vectors, out.lists.data() + known * tables);
+
+    std::vector<float> residual(vectors.dims());
+    for (size_t row = 0; row < vectors.rows(); ++row) {
+        check_interrupts();
+        std::byte* record = &out.records[(known + row) * layout_.record_bytes()];
+        const float* origin = partitioner_->origin(out.lists[(known + row) * tables]).data();
+        simd::add_scaled(vectors[row], -1, origin, residual.data());
+        const double squares = simd::inner_product(residual, residual);
+        const auto length = static_cast<float>(std::sqrt(squares));
+        const Codec::Fit fit = codec_->encode(residual, length, vectors[row], record);
+
+        out.outliers += squares > shape_.usual_squares;
+        const float error = fit.error + kRounding * length;
+        RowTerms terms{static_cast<float>(squares) * (1 - kRounding), -2 * fit.scale, 2 * error};
+        if (shape_.codec == CodecKind::bits)
+            terms = {0, 1, 0};
+        else if (shape_.metric == Metric::inner_product)
+            terms = {0, -fit.scale, error};
+        layout_.finish_record(record, terms, rows.addresses[row],
+                              rows.filters.data() + row * layout_.filter_bytes());
+    }
+}
+
+}  // namespace braid::lists

@@ -1,0 +1,123 @@
+// A model is all that is fixed about a set of lists: a transform, then a partitioner and a codec that both
+// work on transformed vectors.
+//
+// Distances here are squared L2 (between unit vectors for cosine, so twice the cosine distance), the
+// negated inner product, or the Hamming distance.
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/lists/codec.h"
+#include "core/lists/layout.h"
+#include "core/lists/partitioner.h"
+#include "core/quantize/opq.h"
+#include "core/quantize/rotation.h"
+
+namespace braid::lists {
+
+inline constexpr uint32_t kMaxHashBits = 16;
+inline constexpr uint32_t kMaxTables = 64;
+
+enum class CodecKind : uint8_t { words, bits, product };
+enum class RotationKind : uint8_t { none, random, learned };
+
+struct ModelShape {
+    uint32_t dims = 0;
+    Metric metric = Metric::l2;
+    CodecKind codec = CodecKind::words;
+    RotationKind rotation = RotationKind::none;
+    uint8_t code_bits = 0;
+    uint32_t subvectors = 0;
+    uint32_t hash_bits = 0;  // 0 for lists around centroids
+    float parallel_weight = 0;
+    // Few of the rows that it was trained on had a greater squared residual.
+    float usual_squares = std::numeric_limits<float>::infinity();
+};
+
+// What training makes and storage keeps.
+struct ModelData {
+    ModelShape shape;
+    std::vector<float> mean{};  // subtracted before the rotation; empty for none
+    std::vector<float> rotation{};
+    std::vector<float> centroids{};  // for hashing, the one origin of all lists
+    std::vector<float> spreads{};
+    std::vector<float> planes{};
+    std::vector<float> codebook{};
+
+    size_t lists() const {
+        return shape.hash_bits == 0 ? spreads.size()
+                                    : planes.size() / centroids.size() / shape.hash_bits << shape.hash_bits;
+    }
+    std::vector<std::byte> serialize() const;
+    static ModelData parse(std::span<const std::byte> bytes);
+};
+
+class Transform {
+public:
+    explicit Transform(const ModelData& data);
+
+    size_t width() const { return random_ ? random_->padded_dimensions() : dims_; }
+    Matrix apply(Matrix rows) const;
+
+private:
+    size_t dims_;
+    std::vector<float> mean_;
+    std::optional<Rotation> random_;
+    std::optional<LearnedRotation> learned_;
+};
+
+// Under cosine, every vector passes through this before any other use.
+void normalize_for(Metric metric, std::span<float> vector);
+
+double model_distance(Metric metric, std::span<const float> a, std::span<const float> b);
+
+// Rows on their way into lists.
+struct RowBatch {
+    Matrix vectors;
+    std::vector<RowAddress> addresses{};
+    std::vector<std::byte> filters{};
+
+    void add(std::span<const float> vector, RowAddress address, std::span<const std::byte> filter_bytes);
+    void clear();
+};
+
+// Each row's record, and the lists of all tables that it goes to.
+struct EncodedRows {
+    std::vector<std::byte> records;
+    std::vector<uint32_t> lists;
+    // How many rows are unusually far from their centroid.
+    size_t outliers = 0;
+};
+
+class Model {
+public:
+    // Throws if the parts of `data` do not fit each other.
+    Model(ModelData data, size_t block_bytes, size_t filter_bytes);
+
+    const ModelShape& shape() const { return shape_; }
+    const Transform& transform() const { return transform_; }
+    const Partitioner& partitioner() const { return *partitioner_; }
+    const Codec& codec() const { return *codec_; }
+    const BlockLayout& layout() const { return layout_; }
+    // Whether errors are statistical. If not, they are bounds that hold.
+    bool is_lossy() const { return shape_.codec == CodecKind::product; }
+
+    // Appends to `out`. Cancellable.
+    void encode(const RowBatch& rows, EncodedRows& out) const;
+
+private:
+    ModelShape shape_;
+    Transform transform_;
+    std::unique_ptr<Partitioner> partitioner_;
+    std::unique_ptr<Codec> codec_;
+    BlockLayout layout_;
+};
+
+// What float arithmetic may add to a distance, relative to the terms that it is summed from.
+inline constexpr float kRounding = 2e-5F;
+
+}  // namespace braid::lists

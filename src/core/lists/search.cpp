@@ -1,0 +1,221 @@
+#include "core/lists/search.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <functional>
+
+#include "core/error.h"
+#include "core/simd/distance.h"
+
+namespace braid::lists {
+namespace {
+
+// A row is taken to be within this many errors above its estimate.
+constexpr float kCeilingErrors = 2;
+// Reading this much costs less than the query around it, and catches neighbours just over a list's border.
+constexpr size_t kLeastRows = 1000;
+constexpr size_t kLeastLists = 4;
+// More neighbours are spread over more lists than their greater distance alone would say.
+constexpr double kReachGrowth = 0.15;
+
+// Orders as the float does.
+uint64_t sort_key(float score, uint32_t list) {
+    const auto bits = std::bit_cast<uint32_t>(score);
+    return uint64_t{(bits >> 31) != 0 ? ~bits : bits | 0x80000000} << 32 | list;
+}
+
+}  // namespace
+
+void Shortlist::offer(const ShortlistedRow& row, float ceiling) {
+    ++offered_;
+    if (test_ != nullptr && !test_->accepts(row.address))
+        return;
+    ++accepted_;
+    if (!known_.insert(row.address.number()))
+        return;
+    rows_.push_back(row);
+    if (ceiling < cutoff_) {
+        if (ceilings_.size() == wanted_)
+            ceilings_.pop();
+        ceilings_.push(ceiling);
+        if (ceilings_.size() == wanted_)
+            cutoff_ = ceilings_.top();
+    }
+}
+
+std::vector<ShortlistedRow> Shortlist::take() {
+    std::erase_if(rows_, [&](const ShortlistedRow& row) { return row.bound > cutoff_; });
+    return std::move(rows_);
+}
+
+Prober::Prober(const Model& model, std::span<const float> query)
+    : model_(model),
+      query_(model.transform().apply(Matrix(MatrixView::of_row(query)))),
+      query_length_(static_cast<float>(std::sqrt(simd::inner_product(query, query)))),
+      scanner_(model.codec().scanner()),
+      scores_(model.partitioner().lists()),
+      unranked_(scores_.size()),
+      offset_(query_.dims()),
+      sums_(model.layout().capacity()),
+      near_(sums_.size()),
+      selected_(sums_.size()) {
+    model.partitioner().score(query_[0], scores_.data());
+    for (uint32_t list = 0; list < scores_.size(); ++list) {
+        if (!std::isfinite(scores_[list]))
+            scores_[list] = 0;
+        unranked_[list] = sort_key(scores_[list], list);
+    }
+    std::ranges::make_heap(unranked_, std::greater());
+}
+
+uint32_t Prober::list_at(size_t rank) {
+    while (ranked_.size() <= rank && !unranked_.empty()) {
+        std::ranges::pop_heap(unranked_, std::greater());
+        ranked_.push_back(static_cast<uint32_t>(unranked_.back()));
+        unranked_.pop_back();
+    }
+    return ranked_[std::min(rank, ranked_.size() - 1)];
+}
+
+float Prober::remoteness(size_t rank, float distance) const {
+    return model_.partitioner().remoteness({rank, scores_[ranked_[rank]] - scores_[ranked_[0]]}, distance);
+}
+
+void Prober::search(const Effort& effort, ListStore& store, Shortlist& shortlist) {
+    set_margin(effort.margin);
+    const uint64_t read_before = rows_read_;
+    const uint64_t selected_before = rows_selected_;
+    const auto is_done = [&](size_t rank) {
+        if (shortlist.cutoff() == kUnbounded)
+            return false;
+        if (effort.lists > 0)
+            return rank >= effort.lists;
+        const auto read = static_cast<double>(rows_read_ - read_before);
+        if (rank < kLeastLists || read < kLeastRows)
+            return false;
+        // Under a filter, the wanted rows are the survivors of many more neighbours.
+        const double share = static_cast<double>(rows_selected_ - selected_before + 1) / (read + 1) *
+                             shortlist.accepted_share();
+        const double growth =
+            std::pow(static_cast<double>(shortlist.wanted()) / share / kMeasuredRows, kReachGrowth);
+        return remoteness(rank, shortlist.cutoff()) > effort.reach * growth;
+    };
+    for (size_t rank = 0; rank < scores_.size() && !is_done(rank); ++rank)
+        read_list(rank, store, shortlist);
+}
+
+void Prober::search_deeply(float margin, ListStore& store, Shortlist& shortlist) {
+    constexpr size_t kPatience = 6;
+    constexpr size_t kLeastDepth = 48;
+    set_margin(margin);
+    size_t depth = kLeastDepth;
+    for (size_t rank = 0; rank < std::min(depth, scores_.size()); ++rank) {
+        const float before = shortlist.cutoff();
+        read_list(rank, store, shortlist);
+        if (shortlist.cutoff() < before || before == kUnbounded)
+            depth = std::max(depth, kPatience * (rank + 1));
+    }
+}
+
+void Prober::set_margin(float margin) {
+    is_strict_ = !model_.is_lossy() || margin == kUnbounded;
+    margin_ = is_strict_ ? 1 : margin;
+    origin_ = nullptr;
+}
+
+void Prober::aim_at(uint32_t list) {
+    const std::span<const float> origin = model_.partitioner().origin(list);
+    const float* previous = std::exchange(origin_, origin.data());
+    if (previous == origin_)
+        return;
+    const ModelShape& shape = model_.shape();
+    const bool is_relative = shape.metric != Metric::inner_product && shape.codec != CodecKind::bits;
+    float length = query_length_;
+    if (is_relative) {
+        simd::add_scaled(query_[0], -1, origin_, offset_.data());
+        terms_.base = static_cast<float>(simd::inner_product(offset_, offset_));
+        length = std::sqrt(terms_.base);
+        // The operator rounds a cosine near 1 far more coarsely than we round a small distance.
+        slack_ = kRounding * (terms_.base + (shape.metric == Metric::cosine ? 0.25F : 0));
+    } else if (shape.metric == Metric::inner_product) {
+        terms_.base = -static_cast<float>(simd::inner_product(query_[0], origin));
+        slack_ = kRounding * length * static_cast<float>(std::sqrt(simd::inner_product(origin, origin)));
+    } else {
+        terms_.base = 0;
+    }
+    // Distances too small for a float must not pass for equal.
+    slack_ = std::max(slack_, 1e-30F);
+    terms_.base -= slack_;
+    // A quantizer's error points in a random direction, so as a rule little of it lies along the query.
+    terms_.error_factor = is_strict_ ? length : length / std::sqrt(static_cast<float>(offset_.size()));
+    if (is_relative || previous == nullptr) {
+        const float rounding = scanner_->aim(is_relative ? offset_ : query_[0], terms_);
+        terms_.sum_offset += is_strict_ ? rounding : 0;
+    }
+}
+
+void Prober::read_list(size_t rank, ListStore& store, Shortlist& shortlist) {
+    check_interrupts();
+    const uint32_t next = list_at(rank + 1);
+    store.read(list_at(rank), next, [&](const std::byte* block, size_t rows) {
+        read_block(block, rows, static_cast<uint32_t>(rank), shortlist);
+    });
+}
+
+void Prober::read_block(const std::byte* block, size_t rows, uint32_t rank, Shortlist& shortlist) {
+    const RowTest* test = shortlist.test();
+    const size_t count =
+        test != nullptr ? test->select(model_.layout().filters(block), rows, selected_.data()) : rows;
+    rows_read_ += rows;
+    rows_selected_ += count;
+    if (count == 0)
+        return;
+    aim_at(ranked_[rank]);
+    const size_t group = model_.codec().group_rows();
+    const std::span<const uint32_t> selected(selected_.data(), count == rows ? 0 : count);
+    if (2 * count * std::min<size_t>(group, 8) > rows) {
+        read_rows(block, 0, rows, selected, rank, shortlist);
+        return;
+    }
+    // Few rows pass, so only their groups are read.
+    size_t end = 0;
+    for (const uint32_t slot : selected) {
+        if (slot < end)
+            continue;
+        const size_t first = slot / group * group;
+        end = std::min(rows, first + group);
+        read_rows(block, first, end - first, selected, rank, shortlist);
+    }
+}
+
+// `selected` is empty if all rows are.
+void Prober::read_rows(const std::byte* block, size_t first, size_t count, std::span<const uint32_t> selected,
+                       uint32_t rank, Shortlist& shortlist) {
+    const BlockLayout& layout = model_.layout();
+    const simd::RowTermArrays terms = layout.terms(block, first);
+    scanner_->sum(block + first * layout.code_bytes(), count, sums_.data());
+    const size_t near =
+        simd::estimate_rows(terms, terms_, margin_, shortlist.cutoff(), {sums_.data(), count}, near_.data());
+    auto next_selected = selected.begin();
+    for (const uint32_t place : std::span(near_.data(), near)) {
+        const size_t slot = first + place;
+        while (next_selected != selected.end() && *next_selected < slot)
+            ++next_selected;
+        if (!selected.empty() && (next_selected == selected.end() || *next_selected != slot))
+            continue;
+        const float estimate = sums_[place];
+        const float error = terms.errors[place] * terms_.error_factor;
+        float bound = estimate - margin_ * error;
+        float ceiling = estimate + kCeilingErrors * (error + slack_ + kRounding * terms.biases[place]);
+        // Where floats overflowed, only the exact distance can tell.
+        if (!std::isfinite(bound))
+            bound = std::numeric_limits<float>::lowest();
+        if (!std::isfinite(ceiling) || (is_strict_ && model_.is_lossy()))
+            ceiling = kUnbounded;
+        if (bound <= shortlist.cutoff())
+            shortlist.offer({bound, estimate, error, rank, layout.addresses(block)[slot]}, ceiling);
+    }
+}
+
+}  // namespace braid::lists

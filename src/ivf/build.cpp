@@ -1,0 +1,303 @@
+// A build scans the table twice. The first scan samples rows and trains on them; the second fills the lists,
+// and then the index is measured. All members of the team share each part.
+#include <algorithm>
+#include <atomic>
+
+#include "index/progress.h"
+#include "ivf/operations.h"
+#include "ivf/settings.h"
+#include "ivf/table_vectors.h"
+#include "pg/space.h"
+#include "pg/team.h"
+
+extern "C" {
+#include "catalog/storage.h"
+}
+
+namespace braid::ivf {
+namespace {
+
+using index::Phase;
+using lists::RowAddress;
+
+constexpr size_t kBatchRows = 96;
+constexpr size_t kMostSampledRows = 1 << 20;
+// While training, a member holds about this many copies of the centroids.
+constexpr size_t kCentroidCopies = 5;
+
+struct Shared {
+    lists::Design design;
+    std::atomic<uint32_t> dims{0};
+    std::atomic<uint64_t> rows_with_value{0};
+    std::atomic<uint64_t> rows_with_distance{0};
+    std::atomic<uint64_t> rows_done{0};
+};
+
+Writer writer_of(const pg::Team& team) {
+    return {team.index(), team.heap(), pg::Logging::deferred};
+}
+
+// Every member calls this. Each is shown what all have given, in the order of the members.
+template <class T>
+void exchange(pg::Team& team, std::span<const T> given, FunctionRef<void(std::span<const T>)> take) {
+    if (team.size() == 1) {
+        take(given);
+        return;
+    }
+    pg::TeamFile own = team.create_file(std::to_string(team.member()));
+    const size_t count = given.size();
+    own.write(std::as_bytes(std::span(&count, 1)));
+    own.write(std::as_bytes(given));
+    own.close();
+    team.wait_for_all();
+    for (int member = 0; member < team.size(); ++member) {
+        pg::TeamFile file = team.open_file(std::to_string(member));
+        size_t size = 0;
+        file.read(std::as_writable_bytes(std::span(&size, 1)));
+        std::vector<T> part(size);
+        file.read(std::as_writable_bytes(std::span(part)));
+        take(part);
+    }
+    team.wait_for_all();
+    team.delete_file(std::to_string(team.member()));
+}
+
+// The same `count` rows for every member, in random order, from samples of `total` rows.
+std::vector<RowAddress> pool(pg::Team& team, const Reservoir& own, uint64_t total, size_t count) {
+    const size_t share = total == 0 ? 0 : (count * own.seen() + total - 1) / total;
+    Reservoir pooled(count, 1);
+    exchange<RowAddress>(team, own.first(share), [&](std::span<const RowAddress> part) {
+        for (const RowAddress address : part)
+            pooled.add(address);
+    });
+    return {pooled.first(count).begin(), pooled.first(count).end()};
+}
+
+// Each member assigns a part of the sample. What does not fit its memory is read again for every iteration.
+Clusters train_centroids(pg::Team& team, TableVectors& table, std::span<const RowAddress> sample,
+                         size_t count) {
+    const size_t dims = team.shared<Shared>().dims;
+    Clusters clusters{Matrix(0, dims)};
+    const Matrix starts = team.is_leader() ? table.read_all(sample, count) : Matrix();
+    exchange<float>(team, starts.values(),
+                    [&](std::span<const float> part) { clusters.centroids.append(part); });
+    if (clusters.centroids.rows() == 0)
+        return clusters;
+
+    std::vector<RowAddress> own;
+    for (size_t i = team.member(); i < sample.size(); i += team.size())
+        own.push_back(sample[i]);
+    std::ranges::sort(own, {}, &RowAddress::number);
+    const size_t fitting = team.memory() / (dims * sizeof(float));
+    const size_t kept = std::min(own.size(), fitting - std::min(fitting, kCentroidCopies * count));
+    const Matrix in_memory = table.read_all(std::span(own).first(kept));
+
+    for (int iteration = 0; iteration < lists::kLloydIterations; ++iteration) {
+        LloydStep step(clusters.centroids);
+        step.add(in_memory);
+        for (size_t first = kept; first < own.size(); first += kBatchRows)
+            step.add(table.read_all(std::span(own).subspan(first, std::min(kBatchRows, own.size() - first))));
+        // All members add in the same order, and so reach the same centroids.
+        std::vector<float> totals(step.totals().size());
+        exchange<float>(team, step.totals(), [&](std::span<const float> part) {
+            simd::add_scaled(totals, 1, part.data(), totals.data());
+        });
+        std::ranges::copy(totals, step.totals().begin());
+        clusters = step.finish(iteration);
+        index::report_rows_done(static_cast<double>(sample.size() * (iteration + 1)));
+    }
+    return clusters;
+}
+
+Reservoir sample_table(pg::Team& team) {
+    auto& shared = team.shared<Shared>();
+    const index::VectorColumn column = index::VectorColumn::of(team.index());
+    Reservoir sample(std::min(kMostSampledRows, team.memory() / 4 / sizeof(RowAddress)), team.member() + 1);
+    team.scan_table([&](ItemPointerData tid, const Datum* values, const bool* nulls) {
+        if (nulls[0])
+            return;
+        if (sample.seen() == 0) {
+            std::vector<float> vector;
+            column.read(values[0], vector);
+            lists::check_design(shared.design, vector.size());
+            shared.dims = vector.size();
+        }
+        sample.add(address_of(tid));
+    });
+    shared.rows_with_value += sample.seen();
+    team.wait_for_all();
+    return sample;
+}
+
+void train(pg::Team& team) {
+    const Reservoir own = sample_table(team);
+    const auto& shared = team.shared<Shared>();
+    const lists::Design& design = shared.design;
+    const size_t dims = shared.dims;
+    const uint64_t rows = shared.rows_with_value;
+    if (rows == 0)
+        return;
+
+    size_t centroids = lists::planned_centroids(design, dims, rows);
+    if (design.lists == 0)
+        centroids = std::min(centroids, team.memory() / (kCentroidCopies * dims * sizeof(float)) + 1);
+    const size_t model_rows = lists::planned_sample(design, dims);
+    const std::vector<RowAddress> addresses =
+        pool(team, own, rows, std::max(model_rows, centroids * lists::kSampleRowsPerList));
+    index::report_phase(Phase::training, static_cast<double>(addresses.size()) * lists::kLloydIterations);
+
+    TableVectors table(team.heap(), team.index(), dims);
+    const Clusters clusters = train_centroids(team, table, addresses, centroids);
+    if (team.is_leader()) {
+        // The first addresses were the starting centroids, and would look too well served.
+        const Matrix sample =
+            table.read_all(std::span(addresses).last(std::min(model_rows, addresses.size())));
+        const bool is_trained = lists::can_train(design, rows, sample, clusters);
+        const lists::ModelData model =
+            is_trained ? lists::train_model(design, rows, sample, order_by_proximity(clusters))
+                       : lists::untrained_model(design, mean_row(sample));
+        GenerationInfo first = Generation::create(writer_of(team), next_generation({}), model);
+        first.is_trained = is_trained;
+        first.refinements = design.refinements;
+        update_meta(writer_of(team), [&](Meta& meta) { meta.current = first; });
+    }
+    table.close();
+}
+
+// Encodes rows, and appends them to their lists whenever its memory is full.
+class Loader {
+public:
+    Loader(pg::Team& team, const Generation& generation)
+        : writer_(writer_of(team)),
+          generation_(generation),
+          batch_{Matrix(0, generation.model().shape().dims)} {
+        const lists::Model& model = generation.model();
+        const size_t tables = model.partitioner().tables();
+        const size_t row_bytes = model.layout().record_bytes() + tables * (sizeof(uint32_t) + sizeof(void*));
+        const size_t model_bytes = 2 * generation.lists_per_table() * model.shape().dims * sizeof(float);
+        const size_t memory = team.memory() - std::min(model_bytes, team.memory() / 2);
+        capacity_ = std::min<size_t>(
+            {memory / row_bytes, team.shared<Shared>().rows_with_value, UINT32_MAX / 2 / tables});
+        encoded_.records.reserve((capacity_ + kBatchRows) * model.layout().record_bytes());
+        encoded_.lists.reserve((capacity_ + kBatchRows) * tables);
+    }
+
+    void add(std::span<const float> vector, RowAddress address, std::span<const std::byte> filter_bytes) {
+        batch_.add(vector, address, filter_bytes);
+        if (batch_.addresses.size() < kBatchRows)
+            return;
+        encode();
+        if (encoded_.records.size() >= capacity_ * generation_.model().layout().record_bytes())
+            flush();
+    }
+
+    void flush() {
+        encode();
+        generation_.append(writer_, encoded_);
+        encoded_.records.clear();
+        encoded_.lists.clear();
+    }
+
+private:
+    void encode() {
+        generation_.model().encode(batch_, encoded_);
+        batch_.clear();
+    }
+
+    Writer writer_;
+    const Generation& generation_;
+    size_t capacity_;
+    lists::RowBatch batch_;
+    lists::EncodedRows encoded_;
+};
+
+// Returns a sample of the rows that have a distance.
+Reservoir load_table(pg::Team& team, const Generation* generation) {
+    auto& shared = team.shared<Shared>();
+    const index::VectorColumn column = index::VectorColumn::of(team.index());
+    const DistancelessList distanceless(team.index());
+    std::optional<Loader> loader;
+    if (generation != nullptr)
+        loader.emplace(team, *generation);
+    Reservoir sample(lists::Calibration::kQueries, team.member() + 1000);
+    std::vector<std::byte> filter_bytes(index::filter_width(team.index()));
+    std::vector<float> vector;
+    uint64_t rows = 0;
+    team.scan_table([&](ItemPointerData tid, const Datum* values, const bool* nulls) {
+        index::encode_filter_columns(team.index(), values, nulls, filter_bytes);
+        if (nulls[0] || !read_vector(team.index(), column, values[0], shared.dims, vector)) {
+            distanceless.append(writer_of(team), tid, filter_bytes);
+        } else {
+            loader->add(vector, address_of(tid), filter_bytes);
+            sample.add(address_of(tid));
+        }
+        if (++rows % 1024 == 0)
+            index::report_rows_done(static_cast<double>(shared.rows_done += 1024));
+    });
+    index::report_phase(Phase::writing);
+    if (loader)
+        loader->flush();
+    shared.rows_done += rows % 1024;
+    shared.rows_with_distance += sample.seen();
+    team.wait_for_all();
+    return sample;
+}
+
+void measure(pg::Team& team, Generation& generation, const Reservoir& own) {
+    const std::vector<RowAddress> queries =
+        pool(team, own, team.shared<Shared>().rows_with_distance, lists::Calibration::kQueries);
+    index::report_phase(Phase::measuring, static_cast<double>(queries.size()));
+    TableVectors table(team.heap(), team.index(), generation.model().shape().dims);
+    lists::Calibration calibration;
+    team.share_out(queries.size(), [&](size_t query) {
+        table.measure(generation, queries[query], calibration);
+        index::report_rows_done(static_cast<double>(query + 1));
+    });
+    table.close();
+    update_meta(writer_of(team), [&](Meta& meta) { meta.current.calibration.merge(calibration); });
+}
+
+void fill(pg::Team& team) {
+    const GenerationInfo info = read_meta(team.index()).current;
+    const std::shared_ptr<Generation> generation =
+        info.exists() ? Generation::open(team.index(), info) : nullptr;
+    const Reservoir sample = load_table(team, generation.get());
+    if (info.is_trained != 0)
+        measure(team, *generation, sample);
+}
+
+const pg::TeamTask train_task("ivf train", train);
+const pg::TeamTask fill_task("ivf fill", fill);
+
+void write_metapage(Relation index) {
+    const pg::LockedPage page = pg::append_page(index);
+    pg::PageEdit edit(index, pg::Logging::deferred);
+    init_metapage(edit.modify(page));
+    edit.commit();
+}
+
+}  // namespace
+
+index::BuildCounts build(lists::Family family, Relation heap, Relation index, IndexInfo* info) {
+    if (const int dims = index::VectorColumn::of(index).declared_dimensions; dims > 0)
+        lists::check_design(design_of(index, family), dims);
+    for (uint32_t refinements = 0;; ++refinements) {
+        write_metapage(index);
+        Shared shared{design_of(index, family, refinements)};
+        const auto shared_bytes = std::as_writable_bytes(std::span(&shared, 1));
+        index::report_phase(Phase::sampling);
+        const double rows = pg::run_team(train_task, heap, index, info, shared_bytes);
+        index::report_phase(Phase::scanning, rows);
+        const double table_rows = pg::run_team(fill_task, heap, index, info, shared_bytes);
+
+        const Meta meta = update_meta({index, heap, pg::Logging::deferred}, [&](Meta& built) {
+            built.counts = {.rows = shared.rows_with_distance, .trained = shared.rows_with_distance};
+            built.trainings = built.current.is_trained;
+        });
+        if (!meta.current.calibration.is_too_coarse() || !lists::can_refine(shared.design, shared.dims))
+            return {table_rows, static_cast<double>(shared.rows_done)};
+        pg::call(RelationTruncate, index, BlockNumber{0});
+    }
+}
+
+}  // namespace braid::ivf

@@ -1,0 +1,90 @@
+#include "ivf/draft.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/lists/training.h"
+#include "pg/blob.h"
+
+namespace braid::ivf {
+namespace {
+
+// These bound a step's memory and time.
+constexpr size_t kSampleBytes = 16 << 20;
+constexpr size_t kMostSampleRows = 12288;
+// A region cannot be smaller than one list. If that list has overgrown, each centroid gets fewer rows.
+constexpr size_t kLeastRowsPerCentroid = 6;
+
+// A blob holds this, its centroids, and their spreads.
+struct DraftHeader {
+    BlockNumber earlier;
+    uint32_t centroids;
+};
+
+BlockNumber write_draft(const Writer& writer, const Meta& meta, const Clusters& clusters) {
+    const DraftHeader header{meta.progress.draft, static_cast<uint32_t>(clusters.spreads.size())};
+    std::vector<std::byte> bytes;
+    for (const auto part : {std::as_bytes(std::span(&header, 1)), std::as_bytes(clusters.centroids.values()),
+                            std::as_bytes(std::span(clusters.spreads))})
+        bytes.insert(bytes.end(), part.begin(), part.end());
+    return pg::write_blob(writer.index, writer.heap, kDraftPage, meta.current.number, bytes, writer.logging);
+}
+
+}  // namespace
+
+Progress extend_draft(const Writer& writer, const Meta& meta, const Generation& current, TableVectors& table,
+                      size_t centroids) {
+    const size_t row_bytes = current.model().shape().dims * sizeof(float);
+    const size_t memory = std::min(kSampleBytes, static_cast<size_t>(maintenance_work_mem) * 1024 / 2);
+    const size_t sample_rows =
+        std::clamp<size_t>(memory / row_bytes, lists::kSampleRowsPerList, kMostSampleRows);
+    const double per_row = static_cast<double>(centroids) / static_cast<double>(meta.counts.rows);
+
+    Progress progress = meta.progress;
+    Reservoir region(sample_rows, progress.next.list + 1);
+    do {
+        region.add_list(current.list(writer.index, progress.next.list++));
+    } while (progress.next.list < current.lists_per_table() &&
+             static_cast<double>(region.seen()) * per_row * lists::kSampleRowsPerList <
+                 static_cast<double>(sample_rows));
+    progress.rows += region.seen();
+
+    // The row count is an estimate, so the last region takes what is left.
+    const bool is_last = progress.next.list == current.lists_per_table();
+    const size_t due =
+        is_last ? centroids
+                : std::min<size_t>(centroids, std::lround(static_cast<double>(progress.rows) * per_row));
+    const size_t share = std::max<size_t>(due, progress.centroids + 1) - progress.centroids;
+    const Matrix sample = table.read_all(region.first(share * lists::kSampleRowsPerList));
+    if (sample.rows() == 0)
+        return progress;
+    const size_t count = std::min(share, std::max<size_t>(1, sample.rows() / kLeastRowsPerCentroid));
+    progress.draft = write_draft(writer, meta,
+                                 order_by_proximity(find_clusters(sample, count, {lists::kLloydIterations})));
+    progress.centroids += count;
+    return progress;
+}
+
+Clusters read_draft(Relation index, const Meta& meta, size_t dims) {
+    size_t end = meta.progress.centroids;
+    if (end * dims * sizeof(float) > size_t{pg::page_count(index)} * BLCKSZ)
+        throw pg::corruption(index, "The draft has more centroids than the index can hold.");
+    Clusters clusters{Matrix(end, dims), std::vector<float>(end)};
+    for (BlockNumber block = meta.progress.draft; end > 0;) {
+        const std::vector<std::byte> bytes = pg::read_blob(index, block, kDraftPage, meta.current.number);
+        DraftHeader header{};
+        std::memcpy(&header, bytes.data(), std::min(bytes.size(), sizeof header));
+        const size_t centroid_bytes = header.centroids * dims * sizeof(float);
+        const size_t spread_bytes = header.centroids * sizeof(float);
+        if (header.centroids == 0 || header.centroids > end ||
+            bytes.size() != sizeof header + centroid_bytes + spread_bytes)
+            throw pg::corruption(index, strformat("Block %u starts no valid draft.", block));
+        end -= header.centroids;
+        std::memcpy(clusters.centroids[end].data(), &bytes[sizeof header], centroid_bytes);
+        std::memcpy(&clusters.spreads[end], &bytes[sizeof header + centroid_bytes], spread_bytes);
+        block = header.earlier;
+    }
+    return clusters;
+}
+
+}  // namespace braid::ivf

@@ -1,0 +1,202 @@
+#include "ivf/generation.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <optional>
+
+#include "index/filter.h"
+#include "pg/blob.h"
+#include "pg/index_cache.h"
+
+extern "C" {
+#include "common/pg_prng.h"
+#include "storage/buf_internals.h"
+}
+
+namespace braid::ivf {
+namespace {
+
+// The current generation and the previous have numbers that differ by one.
+using OpenGenerations = std::array<std::shared_ptr<Generation>, 2>;
+
+lists::Model read_model(Relation index, const GenerationInfo& info) {
+    lists::ModelData data =
+        lists::ModelData::parse(pg::read_blob(index, info.model, kModelPage, info.number));
+    return {std::move(data), kBlockBytes, index::filter_width(index)};
+}
+
+size_t directory_pages(size_t lists) {
+    return (lists + kChainsPerPage - 1) / kChainsPerPage;
+}
+
+}  // namespace
+
+void init_metapage(pg::MutablePage page) {
+    page.init(kMetaPage, kNoGeneration, sizeof(Meta));
+    page.as<Meta>() = {};
+}
+
+pg::LockedPage lock_metapage(Relation index, pg::Lock lock) {
+    pg::LockedPage page = pg::lock_page(index, pg::kMetaBlock, kMetaPage, lock);
+    if (page.body().size() != sizeof(Meta) || page.as<Meta>().stage > Stage::sweeping)
+        throw pg::corruption(index, "The metapage is not valid.");
+    return page;
+}
+
+Meta read_meta(Relation index) {
+    return lock_metapage(index).as<Meta>();
+}
+
+Meta update_meta(const Writer& writer, FunctionRef<void(Meta&)> change) {
+    const pg::LockedPage page = lock_metapage(writer.index, pg::Lock::exclusive);
+    pg::PageEdit edit(writer.index, writer.logging);
+    change(edit.modify(page).as<Meta>());
+    edit.commit();
+    return page.as<Meta>();
+}
+
+uint32_t next_generation(const GenerationInfo& current) {
+    return current.exists() ? current.number + 1 : 1 + pg_prng_uint32(&pg_global_prng_state) / 2;
+}
+
+DistancelessList::DistancelessList(Relation index)
+    : layout_(kBlockBytes, 0, 1, index::filter_width(index)),
+      list_(index, kNoGeneration, 0, layout_, pg::kMetaBlock, 0) {}
+
+void DistancelessList::append(const Writer& writer, ItemPointerData tid,
+                              std::span<const std::byte> filter_bytes) const {
+    std::vector<std::byte> record(layout_.record_bytes());
+    layout_.finish_record(record.data(), {}, address_of(tid), filter_bytes.data());
+    list_.append(writer, std::array<const std::byte*, 1>{record.data()});
+}
+
+Generation::Generation(Relation index, const GenerationInfo& info)
+    : number_(info.number),
+      model_(read_model(index, info)),
+      directory_(directory_pages(model_.partitioner().lists())),
+      heads_(model_.partitioner().lists(), InvalidBlockNumber) {
+    const std::vector<std::byte> blocks = pg::read_blob(index, info.directory, kModelPage, info.number);
+    if (blocks.size() != directory_.size() * sizeof(BlockNumber))
+        throw pg::corruption(index, "The directory does not fit the number of lists.");
+    std::memcpy(directory_.data(), blocks.data(), blocks.size());
+}
+
+std::shared_ptr<Generation> Generation::open(Relation index, const GenerationInfo& info) {
+    const auto cache = pg::cached_for<OpenGenerations>(index);
+    std::shared_ptr<Generation>& entry = (*cache)[info.number % 2];
+    if (!entry || entry->number() != info.number)
+        entry = std::make_shared<Generation>(index, info);
+    return entry;
+}
+
+GenerationInfo Generation::create(const Writer& writer, uint32_t number, const lists::ModelData& model) {
+    std::vector<BlockNumber> directory(directory_pages(model.lists()));
+    for (BlockNumber& block : directory) {
+        const pg::LockedPage page = writer.new_page();
+        pg::PageEdit edit(writer.index, writer.logging);
+        const pg::MutablePage image = edit.init(page, kDirectoryPage, number, kChainsPerPage * sizeof(Chain));
+        std::fill_n(&image.as<Chain>(), kChainsPerPage, Chain{});
+        edit.commit();
+        block = page.block();
+    }
+    const auto write = [&](std::span<const std::byte> bytes) {
+        return pg::write_blob(writer.index, writer.heap, kModelPage, number, bytes, writer.logging);
+    };
+    return {.number = number,
+            .model = write(model.serialize()),
+            .directory = write(std::as_bytes(std::span(directory)))};
+}
+
+List Generation::list(Relation index, uint32_t number) const {
+    if (number >= lists())
+        throw pg::corruption(index, strformat("There is no list %u.", number));
+    return {index,
+            number_,
+            number,
+            model_.layout(),
+            directory_[number / kChainsPerPage],
+            number % kChainsPerPage};
+}
+
+void Generation::append(const Writer& writer, const lists::EncodedRows& rows, bool skips_present) const {
+    const lists::BlockLayout& layout = model_.layout();
+    const size_t tables = model_.partitioner().tables();
+    std::vector<uint32_t> starts(lists() + 1);
+    for (const uint32_t number : rows.lists)
+        ++starts[number];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::vector<const std::byte*> records(rows.lists.size());
+    for (size_t entry = records.size(); entry-- > 0;)
+        records[--starts[rows.lists[entry]]] = &rows.records[entry / tables * layout.record_bytes()];
+
+    std::optional<index::FilterGroups> group_of;
+    if (layout.filter_bytes() > 0)
+        group_of.emplace(writer.index);
+    for (uint32_t number = 0; number < lists(); ++number) {
+        check_interrupts();
+        std::span part(records.data() + starts[number], starts[number + 1] - starts[number]);
+        if (skips_present && !part.empty()) {
+            IdSet<uint64_t> present;
+            list(writer.index, number).walk([&](const pg::LockedPage& page) {
+                for (const lists::RowAddress address : addresses_in(page, layout))
+                    present.insert(address.number());
+            });
+            const auto dropped = std::ranges::remove_if(part, [&](const std::byte* record) {
+                return present.contains(layout.record_address(record).number());
+            });
+            part = part.first(part.size() - dropped.size());
+        }
+        // With equal filter values side by side, a filtered search skips most groups of codes.
+        if (group_of)
+            std::ranges::stable_sort(
+                part, {}, [&](const std::byte* record) { return (*group_of)(layout.record_filter(record)); });
+        // Appending holds a page lock throughout, so long runs go in parts, to stay cancellable.
+        for (const size_t most = 256 * layout.capacity(); !part.empty(); check_interrupts()) {
+            const size_t count = std::min(most, part.size());
+            list(writer.index, number).append(writer, part.first(count));
+            part = part.subspan(count);
+        }
+    }
+}
+
+Buffer& PageStore::recent(BlockNumber block) {
+    std::vector<Buffer>& buffers = generation_.recent_;
+    if (block >= buffers.size())
+        buffers.resize(size_t{block} + 1, InvalidBuffer);
+    return buffers[block];
+}
+
+// Where the block was last in shared memory, or null. Only for prefetching: the buffer is not pinned.
+const std::byte* PageStore::likely_page(BlockNumber block) {
+    const Buffer buffer = block < generation_.recent_.size() ? generation_.recent_[block] : InvalidBuffer;
+    if (buffer <= InvalidBuffer)
+        return nullptr;
+    __builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+    return reinterpret_cast<const std::byte*>(BufferGetBlock(buffer));
+}
+
+void PageStore::read(uint32_t number, uint32_t next, lists::BlockVisitor visit) {
+    if (number < first_list_)
+        return;
+    const List list = generation_.list(index_, number);
+    BlockNumber& head = generation_.heads_[number];
+    if (head == InvalidBlockNumber)
+        head = list.chain().head;
+    uint32_t position = 0;
+    for (BlockNumber block = head; block != InvalidBlockNumber; ++position) {
+        check_interrupts();
+        const bool is_known = block < generation_.recent_.size();
+        const pg::LockedPage page = list.lock(block, position, is_known ? recent(block) : InvalidBuffer);
+        recent(block) = page.buffer();
+        block = page.tag().next;
+        const std::byte* upcoming =
+            likely_page(block != InvalidBlockNumber ? block : generation_.heads_[next]);
+        for (size_t line = 0; upcoming != nullptr && line < 512; line += 64) {
+            __builtin_prefetch(upcoming + line);
+        }
+        visit(block_of(page), page.as<ListHeader>().rows);
+    }
+}
+
+}  // namespace braid::ivf

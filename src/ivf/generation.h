@@ -1,0 +1,81 @@
+// The metapage, and the generations that it names.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/lists/search.h"
+#include "ivf/chain.h"
+
+namespace braid::ivf {
+
+void init_metapage(pg::MutablePage page);
+pg::LockedPage lock_metapage(Relation index, pg::Lock lock = pg::Lock::share);
+Meta read_meta(Relation index);
+// Returns the metapage as changed.
+Meta update_meta(const Writer& writer, FunctionRef<void(Meta&)> change);
+
+// The rows whose vector is NULL, or zero under cosine. Their records have no code.
+class DistancelessList {
+public:
+    explicit DistancelessList(Relation index);
+    DistancelessList(const DistancelessList&) = delete;
+    DistancelessList& operator=(const DistancelessList&) = delete;
+
+    const List& list() const { return list_; }
+    void append(const Writer& writer, ItemPointerData tid, std::span<const std::byte> filter_bytes) const;
+
+private:
+    lists::BlockLayout layout_;
+    List list_;
+};
+
+// What a backend keeps of a generation.
+class Generation {
+public:
+    Generation(Relation index, const GenerationInfo& info);
+    static std::shared_ptr<Generation> open(Relation index, const GenerationInfo& info);
+    // Writes a model and an empty directory, which nothing names yet.
+    static GenerationInfo create(const Writer& writer, uint32_t number, const lists::ModelData& model);
+
+    uint32_t number() const { return number_; }
+    const lists::Model& model() const { return model_; }
+    uint32_t lists() const { return static_cast<uint32_t>(heads_.size()); }
+    // The first so many lists hold each row once.
+    uint32_t lists_per_table() const { return lists() / model_.partitioner().tables(); }
+    List list(Relation index, uint32_t number) const;
+
+    // Appends each record to its lists; with `skips_present`, unless the list has the row already.
+    void append(const Writer& writer, const lists::EncodedRows& rows, bool skips_present = false) const;
+
+private:
+    friend class PageStore;
+
+    uint32_t number_;
+    lists::Model model_;
+    std::vector<BlockNumber> directory_;
+    std::vector<BlockNumber> heads_;  // invalid if unknown or empty
+    std::vector<Buffer> recent_;      // by block: the buffer that held it last
+};
+
+// A generation's lists, for a search. Those before `first_list` read as empty.
+class PageStore final : public lists::ListStore {
+public:
+    PageStore(Relation index, Generation& generation, uint32_t first_list = 0)
+        : index_(index), generation_(generation), first_list_(first_list) {}
+
+    void read(uint32_t list, uint32_t next, lists::BlockVisitor visit) override;
+
+private:
+    Buffer& recent(BlockNumber block);
+    const std::byte* likely_page(BlockNumber block);
+
+    Relation index_;
+    Generation& generation_;
+    uint32_t first_list_;
+};
+
+// Generations are numbered on from a random start, so that no cache mistakes a rebuilt index for the old one.
+uint32_t next_generation(const GenerationInfo& current);
+
+}  // namespace braid::ivf

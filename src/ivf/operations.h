@@ -1,0 +1,16 @@
+// What the three access methods do. Each is defined in the file of its name.
+#pragma once
+
+#include "core/lists/training.h"
+#include "index/method.h"
+
+namespace braid::ivf {
+
+index::BuildCounts build(lists::Family family, Relation heap, Relation index, IndexInfo* info);
+void insert(lists::Family family, const index::NewRow& row);
+std::unique_ptr<index::Search> scan(lists::Family family, const index::SearchRequest& request);
+void vacuum(index::Vacuum& pass, index::TidTest is_dead);
+void describe(lists::Family family, Relation index, index::Report& report);
+void verify(Relation index, index::TidVisitor visit);
+
+}  // namespace braid::ivf

@@ -1,0 +1,92 @@
+#include "ivf/table_vectors.h"
+
+extern "C" {
+#include "utils/snapmgr.h"
+}
+
+namespace braid::ivf {
+
+bool read_vector(Relation index, const index::VectorColumn& column, Datum value, size_t dims,
+                 std::vector<float>& out) {
+    const bool has_distance = column.read(value, out);
+    if (dims != 0)
+        index::check_row_dimensions(index, dims, out.size());
+    lists::normalize_for(column.metric, out);
+    return has_distance;
+}
+
+TableVectors::TableVectors(Relation heap, Relation index, size_t dims)
+    : index_(index),
+      column_(index::VectorColumn::of(index)),
+      dims_(dims),
+      newest_reader_(heap, index, &newest_),
+      not_dead_reader_(heap, index, &not_dead_) {
+    InitDirtySnapshot(newest_);
+    InitNonVacuumableSnapshot(not_dead_, pg::call(GlobalVisTestFor, heap));
+}
+
+void TableVectors::close() {
+    newest_reader_.close();
+    not_dead_reader_.close();
+}
+
+// The newest version is tried first, as one from before the index was made may hold another vector.
+std::span<const float> TableVectors::read(lists::RowAddress address) {
+    using Found = index::RowReader::Found;
+    check_interrupts();
+    const auto convert = [&](Datum value) {
+        pg::fence([&] { has_distance_ = read_vector(index_, column_, value, dims_, vector_); });
+    };
+    has_distance_ = false;
+    Found found = newest_reader_.read(tid_of(address), convert);
+    if (found == Found::no_row)
+        found = not_dead_reader_.read(tid_of(address), convert);
+    if (found == Found::no_row)
+        return {};
+    if (found == Found::null)
+        vector_.assign(dims_, 0);
+    return vector_;
+}
+
+Matrix TableVectors::read_all(std::span<const lists::RowAddress> addresses, size_t most) {
+    Matrix vectors(0, dims_);
+    vectors.reserve(std::min(most, addresses.size()));
+    for (size_t i = 0; i < addresses.size() && vectors.rows() < most; ++i) {
+        if (const std::span<const float> vector = read(addresses[i]); has_distance_)
+            vectors.append(vector);
+    }
+    return vectors;
+}
+
+void TableVectors::measure(Generation& generation, lists::RowAddress query, lists::Calibration& calibration) {
+    const Matrix vectors = read_all({&query, 1});
+    if (vectors.rows() == 0) {
+        calibration.skip();
+        return;
+    }
+    PageStore store(index_, generation);
+    calibration.measure(generation.model(), store, vectors[0], query, [&](lists::RowAddress address) {
+        const std::span<const float> row = read(address);
+        return row.empty() ? std::nullopt
+                           : std::optional(lists::model_distance(column_.metric, vectors[0], row));
+    });
+}
+
+void Reservoir::add(lists::RowAddress address) {
+    const uint64_t place = random_.below(++seen_);
+    if (sample_.size() < capacity_) {
+        sample_.push_back(address);
+        std::swap(sample_[place], sample_.back());
+    } else if (place < capacity_) {
+        sample_[place] = address;
+    }
+}
+
+void Reservoir::add_list(const List& list) {
+    list.walk([&](const pg::LockedPage& page) {
+        for (const lists::RowAddress address : addresses_in(page, list.layout()))
+            add(address);
+    });
+}
+
+}  // namespace braid::ivf
