@@ -87,7 +87,7 @@ Clusters train_centroids(pg::Team& team, TableVectors& table, std::span<const Ro
     std::vector<RowAddress> own;
     for (size_t i = team.member(); i < sample.size(); i += team.size())
         own.push_back(sample[i]);
-    std::ranges::sort(own, {}, &RowAddress::number);
+    std::ranges::sort(own, {}, [](RowAddress address) { return address.number(); });
     const size_t fitting = team.memory() / (dims * sizeof(float));
     const size_t kept = std::min(own.size(), fitting - std::min(fitting, kCentroidCopies * count));
     const Matrix in_memory = table.read_all(std::span(own).first(kept));
