@@ -52,7 +52,7 @@ void describe_model(const Generation& generation, index::Report& report) {
 void describe(lists::Family family, Relation index, index::Report& report) {
     static constexpr std::array kStages{"steady", "training", "moving", "measuring", "sweeping"};
     const Meta meta = read_meta(index);
-    const double target = target_recall_of(index);
+    const double target = target_recall_of(index, family);
     const std::shared_ptr<Generation> current =
         meta.current.exists() ? Generation::open(index, meta.current) : nullptr;
 

@@ -33,8 +33,9 @@ constexpr size_t kMovedRows = 16384;
 constexpr size_t kMeasuredQueries = 40;
 constexpr size_t kSweptBlocks = 2048;
 
-// Until a generation is measured, it is searched with this much more effort than the one before.
-constexpr float kAssumedReachFactor = 3;
+// Until a generation is measured, it is searched with more effort than the one before needed for this recall.
+constexpr double kAssumedRecall = 0.99;
+constexpr float kAssumedReachFactor = 2;
 constexpr float kAssumedMargin = 3;
 
 bool wants_finer_codes(lists::Family family, Relation index, const GenerationInfo& info, size_t dims) {
@@ -120,8 +121,7 @@ private:
         if (is_trained) {
             next.is_trained = 1;
             next.refinements = refinements;
-            next.assumed_reach =
-                kAssumedReachFactor * measured_effort(meta_.current, target_recall_of(writer_.index)).reach;
+            next.assumed_reach = kAssumedReachFactor * measured_effort(meta_.current, kAssumedRecall).reach;
             next.assumed_margin = kAssumedMargin;
         }
         update_meta(writer_, [&](Meta& meta) {

@@ -46,7 +46,8 @@ public:
           filter_(request.filter),
           test_(request.filter, index::filter_width(index_)),
           counts_(request.counts),
-          is_exact_(request.goal.is_exact) {
+          is_exact_(request.goal.is_exact),
+          is_exhausted_(request.goal.wanted != index::SearchGoal::Wanted::all) {
         const index::VectorColumn column = index::VectorColumn::of(index_);
         scale_ = column.metric == Metric::cosine ? 0.5F : 1;
         std::vector<float> query;
@@ -63,7 +64,7 @@ public:
             if (argument != 0)
                 types::check_same_dimensions(column.type, static_cast<int>(model.shape().dims),
                                              static_cast<int>(query.size()));
-            if (has_distances_)
+            if (has_distances_ && !is_exhausted_)
                 part.prober = std::make_unique<lists::Prober>(model, query);
         }
         counts_.strategy = is_exact_ || meta.current.is_trained == 0 ? "every list" : "nearest lists";
@@ -88,7 +89,7 @@ private:
         Part& part = parts_.emplace_back(Part{Generation::open(index_, info), first_list, {}});
         if (is_exact_)
             return;
-        part.effort = measured_effort(info, target_recall_of(index_));
+        part.effort = measured_effort(info, target_recall_of(index_, family));
         part.effort.lists = probes_of(index_, family) * part.generation->model().partitioner().tables();
     }
 
@@ -147,7 +148,8 @@ private:
     FilterTest test_;
     index::SearchCounts& counts_;
     bool is_exact_;
-    float scale_;  // from the model's distances to the reranker's
+    bool is_exhausted_;  // no more rows that have a distance are to be given
+    float scale_;        // from the model's distances to the reranker's
     bool has_distances_;
     bool has_distanceless_;
     uint64_t rows_;
@@ -155,7 +157,6 @@ private:
 
     size_t first_covered_ = 0;
     size_t covered_ = 0;
-    bool is_exhausted_ = false;
 };
 
 }  // namespace

@@ -34,10 +34,23 @@ struct Options {
     bool anisotropic;
 };
 
-std::array<int, 3> session_probes{};
+struct Session {
+    int probes;
+    double target_recall;
+};
 
-int& session_probes_of(Family family) {
-    return session_probes[static_cast<size_t>(family)];
+Session& session_of(Family family) {
+    static std::array<Session, 3> sessions{};
+    return sessions[static_cast<size_t>(family)];
+}
+
+void define_efforts(Family family, const char* probes, const char* target_recall) {
+    DefineCustomIntVariable(probes, "Sets how many lists a search reads at first; for lsh, in each table.",
+                            "0 leaves it to the index.", &session_of(family).probes, kAutomatic, 0,
+                            kMaxProbes, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+    DefineCustomRealVariable(target_recall, "Sets the recall that a search aims for.",
+                             "0 leaves it to the index.", &session_of(family).target_recall, kAutomatic, 0, 1,
+                             PGC_USERSET, 0, nullptr, nullptr, nullptr);
 }
 
 void define_settings() {
@@ -45,15 +58,9 @@ void define_settings() {
     static int iterative_scan = 0;
     static const config_enum_entry kIterativeScans[] = {{"off", 0, false}, {"relaxed_order", 1, false}, {}};
     pg::call([] {
-        const auto define = [](const char* name, const char* description, Family family) {
-            DefineCustomIntVariable(name, description,
-                                    "0 uses the effort that the index measured for its target_recall.",
-                                    &session_probes_of(family), kAutomatic, 0, kMaxProbes, PGC_USERSET, 0,
-                                    nullptr, nullptr, nullptr);
-        };
-        define("ivfpq.probes", "Sets how many lists a search reads at first.", Family::ivfpq);
-        define("ivfflat.probes", "Sets how many lists a search reads at first.", Family::ivfflat);
-        define("lsh.probes", "Sets how many buckets a search reads at first, per table.", Family::lsh);
+        define_efforts(Family::ivfpq, "ivfpq.probes", "ivfpq.target_recall");
+        define_efforts(Family::ivfflat, "ivfflat.probes", "ivfflat.target_recall");
+        define_efforts(Family::lsh, "lsh.probes", "lsh.target_recall");
 
         const char* why = "A scan always goes on for as long as rows are wanted.";
         DefineCustomEnumVariable("ivfflat.iterative_scan", "Has no effect.", why, &iterative_scan, 0,
@@ -116,12 +123,13 @@ lists::Design design_of(Relation index, Family family, uint32_t refinements) {
     return design;
 }
 
-double target_recall_of(Relation index) {
-    return index::options_of<Options>(index).target_recall;
+double target_recall_of(Relation index, Family family) {
+    const double target = session_of(family).target_recall;
+    return target != kAutomatic ? target : index::options_of<Options>(index).target_recall;
 }
 
 size_t probes_of(Relation index, Family family) {
-    const int probes = session_probes_of(family);
+    const int probes = session_of(family).probes;
     return probes != kAutomatic ? probes : index::options_of<Options>(index).probes;
 }
 

@@ -11,8 +11,10 @@ namespace braid::ivf {
 void define_options(lists::Family family, local_relopts* options);
 
 lists::Design design_of(Relation index, lists::Family family, uint32_t refinements = 0);
-double target_recall_of(Relation index);
-// The session's setting, or else the index's option; 0 if neither is set. For lsh it counts for each table.
+
+// Each is the session's setting, or else the index's option.
+double target_recall_of(Relation index, lists::Family family);
+// 0 if neither is set. For lsh it counts for each table.
 size_t probes_of(Relation index, lists::Family family);
 
 // What a search of this generation takes to reach the target.
