@@ -103,3 +103,28 @@ void visit_bitmap(TIDBitmap* bitmap, Visitor&& visit) {
 #else
 #define BRAID_PATHKEY_ASCENDS(key) ((key)->pk_strategy == BTLessStrategyNumber)
 #endif
+
+// Whose rights apply to a table of a query, and callbacks for the server's tree walkers.
+#if PG_VERSION_NUM >= 160000
+#define BRAID_CHECK_AS_USER(query, entry)                                                          \
+    ((entry)->perminfoindex != 0 ? getRTEPermissionInfo((query)->rteperminfos, entry)->checkAsUser \
+                                 : InvalidOid)
+#define BRAID_SET_CHECK_AS_USER(query, parser, item, role) \
+    ((query)->rteperminfos = (parser)->p_rteperminfos, (item)->p_perminfo->checkAsUser = (role))
+#define BRAID_TREE_CALLBACK(Result, function) (function)
+#else
+#define BRAID_CHECK_AS_USER(query, entry) ((entry)->checkAsUser)
+#define BRAID_SET_CHECK_AS_USER(query, parser, item, role) ((item)->p_rte->checkAsUser = (role))
+#define BRAID_TREE_CALLBACK(Result, function) \
+    reinterpret_cast<std::add_pointer_t<Result()>>(reinterpret_cast<void (*)()>(function))
+#endif
+
+// The expressions behind the columns of a join, or of a GROUP BY.
+#if PG_VERSION_NUM >= 180000
+#define BRAID_COLUMN_SOURCES(entry) \
+    ((entry)->rtekind == RTE_GROUP ? (entry)->groupexprs : (entry)->joinaliasvars)
+#define BRAID_EXECUTOR_RUN_ALL(query) ExecutorRun(query, ForwardScanDirection, 0)
+#else
+#define BRAID_COLUMN_SOURCES(entry) ((entry)->joinaliasvars)
+#define BRAID_EXECUTOR_RUN_ALL(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#endif

@@ -1,0 +1,130 @@
+#include "bm25/merge.h"
+
+#include "bm25/log.h"
+#include "bm25/meta.h"
+
+namespace braid::bm25 {
+namespace {
+
+// About three segments of one size become one.
+constexpr double kInsertMergeRatio = 2.5;
+constexpr uint64_t kMaxInsertMergeSize = 48 << 20;
+// Offsets within a segment have 32 bits.
+constexpr uint64_t kLargestMergeSize = uint64_t{2} << 30;
+// With this many segments, inserts no longer leave large merges to VACUUM.
+constexpr size_t kCrowded = kMaxSegments / 4;
+
+SegmentRef write_segment(Relation index, Relation heap, const text::Inverter& rows) {
+    FileWriter file(index, heap, take_generation(index));
+    rows.write(file);
+    return file.finish_segment(rows.row_count());
+}
+
+}  // namespace
+
+// No row of an index is ever locked, so these names are free.
+JobLock::JobLock(Relation index, Job job, Wait wait) {
+    const LockRelId& relation = index->rd_lockInfo.lockRelId;
+    SET_LOCKTAG_TUPLE(tag_, relation.dbId, relation.relId, pg::kMetaBlock, static_cast<OffsetNumber>(job));
+    is_held_ = pg::call(LockAcquire, &tag_, ExclusiveLock, false, wait == Wait::no) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+JobLock::~JobLock() {
+    if (is_held_ && !pg::unwinding())
+        LockRelease(&tag_, ExclusiveLock, false);
+}
+
+void flush_log(Relation index, Relation heap) {
+    const Meta meta = read_meta(index);
+    if (meta.stamp.log_start == meta.stamp.log_end)
+        return;
+    const std::optional<std::string> records = read_log(index, meta, meta.stamp.log_start);
+    if (!records)
+        throw pg::corruption(index, "The pending log moved during a flush.");
+    text::Inverter rows(meta.format);
+    text::read_records(meta.format, *records,
+                       [&](std::string_view bytes, bool is_null, text::Occurrences occurrences) {
+                           rows.add(bytes, is_null, occurrences);
+                       });
+    const SegmentRef segment = write_segment(index, heap, rows);
+    change_meta(index, [&](Meta& now) {
+        replace_segments(now, {}, segment);
+        truncate_log(now, meta.stamp.log_end);
+    });
+}
+
+void add_segment(Relation index, Relation heap, const text::Inverter& rows) {
+    const SegmentRef segment = write_segment(index, heap, rows);
+    change_meta(index, [&](Meta& meta) { replace_segments(meta, {}, segment); });
+}
+
+// A merge needs four bytes of memory for a row, which counts as at least 32 here.
+uint64_t merge_size(uint64_t rows, uint64_t bytes) {
+    return std::max(bytes, rows * 32);
+}
+
+uint64_t max_merge_size() {
+    return std::clamp(uint64_t{8} * 1024 * maintenance_work_mem, kMaxInsertMergeSize, kLargestMergeSize);
+}
+
+void merge(Relation index, Relation heap, std::span<const SegmentRef> segments, const text::DocSet* dead) {
+    const IndexHandle handle = std::make_shared<Relation>(index);
+    const text::RowFormat format = read_meta(index).format;
+    std::vector<text::LiveSegment> opened;
+    std::vector<text::MergeInput> inputs;
+    size_t rows = 0;
+    for (const SegmentRef& ref : segments) {
+        const auto& [segment, tombstones] = opened.emplace_back(open_segment(handle, ref, format));
+        const text::DocSet* left_out = dead != nullptr           ? dead
+                                       : ref.tombstones.exists() ? &tombstones->docs()
+                                                                 : nullptr;
+        inputs.push_back({segment.get(), left_out});
+        rows += segment->doc_count() - (left_out != nullptr ? left_out->count() : 0);
+    }
+    SegmentRef merged{};
+    if (rows > 0) {
+        FileWriter file(index, heap, take_generation(index));
+        text::merge_segments(inputs, file);
+        merged = file.finish_segment(rows);
+    }
+    change_meta(index, [&](Meta& meta) { replace_segments(meta, segments, merged); });
+    for (const SegmentRef& ref : segments) {
+        retire_file(index, ref.data);
+        retire_file(index, ref.tombstones);
+    }
+}
+
+bool merge_some(Relation index, Relation heap, std::span<const SegmentRef> candidates, double ratio,
+                uint64_t max_size) {
+    std::vector<uint64_t> sizes;
+    for (const SegmentRef& segment : candidates)
+        sizes.push_back(merge_size(segment.rows, segment.bytes));
+    std::vector<SegmentRef> chosen;
+    for (const size_t i : text::choose_merge(sizes, ratio, max_size))
+        chosen.push_back(candidates[i]);
+    if (!chosen.empty())
+        merge(index, heap, chosen);
+    return !chosen.empty();
+}
+
+void merge_after_insert(Relation index, Relation heap) {
+    // Writers that outrun the one who merges must wait for it.
+    const bool is_crowded = read_meta(index).segment_count >= kCrowded;
+    const JobLock merging(index, JobLock::Job::merge, is_crowded ? JobLock::Wait::yes : JobLock::Wait::no);
+    if (!merging.is_held())
+        return;
+    // A VACUUM that starts after this test waits for the merge lock before it touches a segment.
+    const bool is_vacuuming = !JobLock(index, JobLock::Job::vacuum, JobLock::Wait::no).is_held();
+    const Meta meta = read_meta(index);
+    std::vector<SegmentRef> candidates;
+    for (const SegmentRef& segment : meta.segments()) {
+        if (!is_vacuuming || segment.data.generation >= meta.vacuum_horizon)
+            candidates.push_back(segment);
+    }
+    if (!merge_some(index, heap, candidates, kInsertMergeRatio, kMaxInsertMergeSize) &&
+        meta.segment_count >= kCrowded)
+        merge_some(index, heap, candidates, kInsertMergeRatio,
+                   meta.segment_count < 2 * kCrowded ? max_merge_size() : kLargestMergeSize);
+}
+
+}  // namespace braid::bm25

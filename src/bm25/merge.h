@@ -1,0 +1,51 @@
+// Making segments in a live index: from the pending log, and from other segments.
+#pragma once
+
+#include "bm25/files.h"
+#include "core/text/merge.h"
+
+extern "C" {
+#include "storage/lock.h"
+}
+
+namespace braid::bm25 {
+
+// A heavyweight lock that lets one backend at a time do a job. They are taken in this order. Readers take
+// none.
+class JobLock {
+public:
+    enum class Job : OffsetNumber { vacuum = 1, merge, flush };
+    enum class Wait { no, yes };
+
+    JobLock(Relation index, Job job, Wait wait);
+    JobLock(const JobLock&) = delete;
+    JobLock& operator=(const JobLock&) = delete;
+    ~JobLock();
+
+    bool is_held() const { return is_held_; }
+
+private:
+    LOCKTAG tag_{};
+    bool is_held_ = false;
+};
+
+// These two need the flush lock.
+void flush_log(Relation index, Relation heap);
+void add_segment(Relation index, Relation heap, const text::Inverter& rows);
+
+// The most that one merge takes on, as merge_size counts it, given the memory that it may use.
+uint64_t max_merge_size();
+uint64_t merge_size(uint64_t rows, uint64_t bytes);
+
+// Replaces the segments with one of their live rows, counting `dead` as the dead ones of a single segment if
+// it is given. The segments must be the caller's alone to change.
+void merge(Relation index, Relation heap, std::span<const SegmentRef> segments,
+           const text::DocSet* dead = nullptr);
+// Merges those of the candidates that text::choose_merge picks. False if it picks none.
+bool merge_some(Relation index, Relation heap, std::span<const SegmentRef> candidates, double ratio,
+                uint64_t max_size);
+
+// What an insert does after it adds a segment: about a second's work at most, while VACUUM keeps up.
+void merge_after_insert(Relation index, Relation heap);
+
+}  // namespace braid::bm25

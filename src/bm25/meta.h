@@ -1,0 +1,31 @@
+// The metapage, and the options that it records.
+#pragma once
+
+#include "bm25/format.h"
+#include "types/bm25query.h"
+
+struct local_relopts;
+
+namespace braid::bm25 {
+
+void define_options(local_relopts* options);
+// What the index's options ask for now, which is what its next build will use. It has no statistics.
+types::Bm25Query::Binding binding_from_options(Relation index);
+// Sets k1 and b, which need no rebuild.
+void apply_tuning(Relation index, types::Bm25Query::Binding& binding);
+
+bool is_on_array(Relation index);
+
+void init_metapage(Relation index, pg::MutablePage page);
+// Checks the page as far as its readers rely on it.
+pg::LockedPage lock_meta(Relation index, pg::Lock lock);
+Meta read_meta(Relation index);
+// One WAL record.
+void change_meta(Relation index, FunctionRef<void(Meta&)> change);
+uint32_t take_generation(Relation index);
+// A segment with no rows is not added.
+void replace_segments(Meta& meta, std::span<const SegmentRef> removed, const SegmentRef& added);
+
+types::Analysis analysis_of(Relation index, const Meta& meta);
+
+}  // namespace braid::bm25

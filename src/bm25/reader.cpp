@@ -1,0 +1,86 @@
+#include "bm25/reader.h"
+
+#include "bm25/log.h"
+#include "bm25/meta.h"
+#include "pg/index_cache.h"
+
+namespace braid::bm25 {
+
+std::shared_ptr<IndexReader> IndexReader::of(Relation index) {
+    std::shared_ptr<IndexReader> reader = pg::cached_for<IndexReader>(index);
+    if (!reader->has_settings_)
+        reader->load_settings(index);
+    return reader;
+}
+
+void IndexReader::load_settings(Relation index) {
+    const Meta meta = read_meta(index);
+    analysis_ = analysis_of(index, meta);
+    format_ = meta.format;
+    const std::string built_with(meta.analyzer_version,
+                                 strnlen(meta.analyzer_version, sizeof meta.analyzer_version));
+    if (const std::string version = analysis_.version(); version != built_with) {
+        pg::call([&] {
+            ereport(WARNING,
+                    errmsg("index \"%s\" was built with another version of its analyzer",
+                           RelationGetRelationName(index)),
+                    errdetail("It was built with version %s; this is version %s.", built_with.c_str(),
+                              version.c_str()),
+                    errhint("REINDEX it, or searches may miss rows."));
+        });
+    }
+    has_settings_ = true;
+}
+
+View IndexReader::view(Relation index) {
+    *handle_ = index;
+    while (true) {
+        pg::LockedPage page = lock_meta(index, pg::Lock::share);
+        if (corpus_ && page.as<Meta>().stamp == stamp_)
+            break;
+        const Meta meta = page.as<Meta>();
+        page.release();
+        if (catch_up(index, meta))
+            break;
+        check_interrupts();
+    }
+    return {handle_, corpus_};
+}
+
+// False if the log moved on meanwhile. After that or an error, nothing half done is kept.
+bool IndexReader::catch_up(Relation index, const Meta& meta) {
+    if (meta.stamp.birth != stamp_.birth) {
+        refs_.clear();
+        pending_.reset();
+    }
+    auto corpus = std::make_shared<text::Corpus>();
+    for (const SegmentRef& ref : meta.segments()) {
+        const auto known = std::find_if(refs_.begin(), refs_.end(),
+                                        [&](const SegmentRef& old) { return old.data == ref.data; });
+        const text::LiveSegment* before =
+            known != refs_.end() ? &corpus_->segments[known - refs_.begin()] : nullptr;
+        corpus->segments.push_back(before != nullptr && known->tombstones == ref.tombstones
+                                       ? *before
+                                       : open_segment(handle_, ref, meta.format, before));
+    }
+
+    std::shared_ptr<text::PendingRows> pending = std::move(pending_);
+    const bool has_start = pending && meta.stamp.log_start == stamp_.log_start;
+    const std::optional<std::string> records =
+        read_log(index, meta, has_start ? stamp_.log_end : meta.stamp.log_start);
+    if (!records)
+        return false;
+    if (!has_start)
+        pending = std::make_shared<text::PendingRows>(meta.format);
+    pending->add_records(*records);
+    corpus->pending = pending;
+    corpus->pending_count = pending->count();
+
+    refs_.assign(meta.segments().begin(), meta.segments().end());
+    corpus_ = std::move(corpus);
+    pending_ = std::move(pending);
+    stamp_ = meta.stamp;
+    return true;
+}
+
+}  // namespace braid::bm25

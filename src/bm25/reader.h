@@ -1,0 +1,52 @@
+#pragma once
+
+#include "bm25/files.h"
+#include "types/text_analysis.h"
+
+namespace braid::bm25 {
+
+bool is_bm25(Relation index);
+
+// An index's rows at one moment. Take it after the snapshot that it is for, which keeps its pages from reuse.
+class View {
+public:
+    View(IndexHandle handle, std::shared_ptr<const text::Corpus> corpus)
+        : handle_(std::move(handle)), corpus_(std::move(corpus)) {}
+
+    // For as long as `index`, which may have been closed and opened again since, stays open.
+    const text::Corpus& corpus(Relation index) const {
+        *handle_ = index;
+        return *corpus_;
+    }
+
+private:
+    IndexHandle handle_;
+    std::shared_ptr<const text::Corpus> corpus_;
+};
+
+// What a backend keeps of an index: how to analyze for it, the tops of its segments' dictionaries, and its
+// pending rows, inverted.
+class IndexReader {
+public:
+    static std::shared_ptr<IndexReader> of(Relation index);
+
+    const types::Analysis& analysis() const { return analysis_; }
+    text::RowFormat format() const { return format_; }
+    View view(Relation index);
+
+private:
+    void load_settings(Relation index);
+    bool catch_up(Relation index, const Meta& meta);
+
+    bool has_settings_ = false;
+    types::Analysis analysis_;
+    text::RowFormat format_;
+
+    IndexHandle handle_ = std::make_shared<Relation>();
+    Stamp stamp_{};
+    std::vector<SegmentRef> refs_;
+    std::shared_ptr<const text::Corpus> corpus_;
+    std::shared_ptr<text::PendingRows> pending_;
+};
+
+}  // namespace braid::bm25

@@ -1,0 +1,104 @@
+#include <unordered_set>
+
+#include "bm25/merge.h"
+#include "bm25/meta.h"
+#include "bm25/verbs.h"
+#include "pg/space.h"
+
+namespace braid::bm25 {
+namespace {
+
+// A segment is written anew once this share of its rows is dead. Until then it gets tombstones.
+constexpr double kMaxDeadShare = 0.1;
+// VACUUM merges a segment with the smaller ones once they are an eighth of its size.
+constexpr double kVacuumMergeRatio = 1.125;
+
+// Moves the pending rows to a segment, and claims every segment for as long as the caller holds the vacuum
+// lock. No file is being written at that moment, so an older page that the result does not name is garbage.
+Meta claim_segments(const index::Vacuum& vacuum) {
+    const JobLock merging(vacuum.index, JobLock::Job::merge, JobLock::Wait::yes);
+    const JobLock flushing(vacuum.index, JobLock::Job::flush, JobLock::Wait::yes);
+    flush_log(vacuum.index, vacuum.heap);
+    change_meta(vacuum.index, [](Meta& meta) { meta.vacuum_horizon = meta.next_generation; });
+    return read_meta(vacuum.index);
+}
+
+void vacuum_segment(index::Vacuum& vacuum, const SegmentRef& ref, text::RowFormat format,
+                    index::TidTest is_dead) {
+    const auto [segment, tombstones] = open_segment(std::make_shared<Relation>(vacuum.index), ref, format);
+    const text::Doc total = segment->doc_count();
+    text::DocSet dead(total);
+    text::RowCursor rows(*segment, text::kScanReadAhead);
+    uint32_t live = 0;
+    for (text::Doc doc = 0; doc < total; ++doc) {
+        if (doc % 1024 == 0)
+            index::Vacuum::pause();
+        if (tombstones->contains(doc) || is_dead(tid_of(rows[doc])))
+            dead.insert(doc);
+        else
+            ++live;
+    }
+    vacuum.rows_left += live;
+    vacuum.rows_removed += ref.rows - live;
+    if (live == ref.rows)
+        return;
+    if (total - live > total * kMaxDeadShare) {
+        merge(vacuum.index, vacuum.heap, {&ref, 1}, &dead);
+        return;
+    }
+    FileWriter file(vacuum.index, vacuum.heap, take_generation(vacuum.index));
+    text::write_tombstones(*segment, dead, file);
+    const SegmentRef updated{ref.data, file.finish(), live,
+                             static_cast<uint32_t>(segment->source().size() * live / total)};
+    change_meta(vacuum.index, [&](Meta& meta) { replace_segments(meta, {&ref, 1}, updated); });
+    retire_file(vacuum.index, ref.tombstones);
+}
+
+// Frees what a crash or a cancelled merge left behind, and refills the free space map.
+void collect_pages(index::Vacuum& vacuum, const Meta& claimed) {
+    std::unordered_set<uint32_t> in_use;
+    for (const SegmentRef& segment : claimed.segments())
+        in_use.insert({segment.data.generation, segment.tombstones.generation});
+    std::vector<BlockNumber> free;
+    std::vector<BlockNumber> leaked;
+    const BlockNumber pages = pg::page_count(vacuum.index);
+    for (BlockNumber block = pg::kMetaBlock + 1; block < pages; ++block) {
+        index::Vacuum::pause();
+        const pg::LockedPage page =
+            pg::lock_any_page(vacuum.index, block, pg::Lock::share, InvalidBuffer, vacuum.strategy);
+        if (page.is_new() || page.tag().retired_at != 0)
+            free.push_back(block);
+        else if ((page.is(kDataPage) || page.is(kDirectoryPage)) &&
+                 page.tag().generation < claimed.vacuum_horizon && !in_use.contains(page.tag().generation))
+            leaked.push_back(block);
+    }
+    pg::retire_pages(vacuum.index, leaked);
+    pg::offer_free_pages(vacuum.index, free);
+    vacuum.free_pages = static_cast<BlockNumber>(free.size() + leaked.size());
+}
+
+}  // namespace
+
+// A row that reaches the log after the claim was inserted after VACUUM listed the dead ones.
+void remove_dead(index::Vacuum& vacuum, index::TidTest is_dead) {
+    const JobLock vacuuming(vacuum.index, JobLock::Job::vacuum, JobLock::Wait::yes);
+    const Meta claimed = claim_segments(vacuum);
+    for (const SegmentRef& segment : claimed.segments())
+        vacuum_segment(vacuum, segment, claimed.format, is_dead);
+}
+
+void clean_up(index::Vacuum& vacuum) {
+    const JobLock vacuuming(vacuum.index, JobLock::Job::vacuum, JobLock::Wait::yes);
+    Meta claimed = claim_segments(vacuum);
+    collect_pages(vacuum, claimed);
+    // Bounded, since writers may add segments as fast as they are merged.
+    for (uint32_t rounds = claimed.segment_count / 2; rounds > 0; --rounds) {
+        if (!merge_some(vacuum.index, vacuum.heap, claimed.segments(), kVacuumMergeRatio, max_merge_size()))
+            break;
+        claimed = claim_segments(vacuum);
+    }
+    for (const SegmentRef& segment : claimed.segments())
+        vacuum.rows_left += segment.rows;
+}
+
+}  // namespace braid::bm25

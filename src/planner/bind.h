@@ -1,0 +1,38 @@
+// Tying a query to its bm25 index.
+//
+// While a statement is planned, a support function finds the index of each operand (bind_operand.cpp) and
+// rewrites the call (bind_support.cpp). `body <@> 'words'` becomes `body <@> bm25_bind(...)`, which takes
+// the statistics when the statement runs (bind.cpp). Matching and highlighting need only the analyzer, so
+// their queries are bound at once.
+#pragma once
+
+#include "types/bm25query.h"
+
+struct Node;
+struct PlannerInfo;
+
+namespace braid::planner {
+
+// The table that an operand of `<@>` or `@@@` comes from, through joins, views and subqueries.
+struct Operand {
+    Oid table = InvalidOid;      // if all of its columns come from one
+    Oid role = InvalidOid;       // whose rights apply to the table: a view's owner, or else the current user
+    Node* expression = nullptr;  // as an index of the table would have it
+};
+
+Operand trace_operand(PlannerInfo* root, Node* operand);
+// The bm25 index that short forms use, or InvalidOid. Raises an error if the choice would matter.
+Oid index_for(const Operand& operand);
+// Shows the CREATE INDEX to run, if there is one.
+Error no_index_error(const Operand& operand);
+
+// The table's own index of this name, or InvalidOid.
+Oid own_index(Oid table, std::string_view name);
+
+// How a bm25 index, which may be partitioned, analyzes and scores. It has no statistics. Checks no rights.
+types::Bm25Query::Binding binding_of(Oid index);
+
+// The statistics of the rows of `heap` that `role` may see and that `index` covers, from the table itself.
+text::Statistics count_visible_rows(Relation heap, Relation index, Oid role, const types::Bm25Query& query);
+
+}  // namespace braid::planner

@@ -1,0 +1,234 @@
+// The planner support function of `<@>`, `@@@` and bm25_highlight.
+#include <array>
+
+#include "planner/bind.h"
+#include "types/text_datum.h"
+
+extern "C" {
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+}
+
+namespace braid::planner {
+namespace {
+
+template <class T>
+Node* as_node(T* node) {
+    return reinterpret_cast<Node*>(node);
+}
+
+Node* argument(List* arguments, int number) {
+    return static_cast<Node*>(list_nth(arguments, number));
+}
+
+const Const* as_value(Node* node) {
+    return IsA(node, Const) && !reinterpret_cast<Const*>(node)->constisnull ? reinterpret_cast<Const*>(node)
+                                                                            : nullptr;
+}
+
+// The extension's own objects, which need not be on the search_path.
+class Extension {
+public:
+    explicit Extension(Oid any_function)
+        : schema_(pg::call(get_func_namespace, any_function)), query_type_(pg::call([&] {
+              return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("bm25query"),
+                                     ObjectIdGetDatum(schema_));
+          })) {}
+
+    Oid query_type() const { return query_type_; }
+
+    // The name of the function that the node calls, if it is ours.
+    std::string_view function_of(Node* node) const {
+        const Oid function = IsA(node, FuncExpr) ? reinterpret_cast<FuncExpr*>(node)->funcid : InvalidOid;
+        if (!OidIsValid(function) || pg::call(get_func_namespace, function) != schema_)
+            return {};
+        return pg::call(get_func_name, function);
+    }
+
+    Node* call(const char* name, std::span<Node* const> arguments) const {
+        return pg::call([&] {
+            std::array<Oid, FUNC_MAX_ARGS> types{};
+            List* list = NIL;
+            for (Node* node : arguments) {
+                types[list_length(list)] = exprType(node);
+                list = lappend(list, node);
+            }
+            const Oid function = GetSysCacheOid3(
+                PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+                PointerGetDatum(buildoidvector(types.data(), list_length(list))), ObjectIdGetDatum(schema_));
+            return as_node(makeFuncExpr(function, get_func_rettype(function), list, InvalidOid, InvalidOid,
+                                        COERCE_EXPLICIT_CALL));
+        });
+    }
+
+    Node* apply(const char* name, Oid operand_type, const FuncExpr& original, Node* query) const {
+        return pg::call([&] {
+            const Oid id = GetSysCacheOid4(OPERNAMENSP, Anum_pg_operator_oid, CStringGetDatum(name),
+                                           ObjectIdGetDatum(operand_type), ObjectIdGetDatum(query_type_),
+                                           ObjectIdGetDatum(schema_));
+            Expr* clause =
+                make_opclause(id, original.funcresulttype, false, static_cast<Expr*>(linitial(original.args)),
+                              reinterpret_cast<Expr*>(query), InvalidOid, original.inputcollid);
+            set_opfuncid(reinterpret_cast<OpExpr*>(clause));
+            return as_node(clause);
+        });
+    }
+
+    Node* constant(const types::Bm25Query& query) const {
+        return as_node(pg::call(makeConst, query_type_, -1, InvalidOid, -1, query.to_datum(), false, false));
+    }
+
+private:
+    Oid schema_;
+    Oid query_type_;
+};
+
+Node* oid_constant(Oid type, Oid value) {
+    return as_node(pg::call(makeConst, type, -1, InvalidOid, static_cast<int>(sizeof(Oid)),
+                            ObjectIdGetDatum(value), false, true));
+}
+
+// Rewrites the query argument of one call.
+class Binder {
+public:
+    enum class Use { score, match, highlight };
+
+    Binder(const Extension& extension, PlannerInfo* root, Use use)
+        : extension_(extension), root_(root), use_(use) {}
+
+    // Null if the argument is best left as it is.
+    Node* bind(Node* operand, Node* query) {
+        if (!take_apart(query))
+            return nullptr;
+        operand_ = trace_operand(root_, operand);
+        if (index_name_ != nullptr)
+            return bind_by_name();
+        if (const Oid index = index_for(operand_); OidIsValid(index))
+            return bind_to(index);
+        if (is_unbound_ && use_ != Use::highlight)
+            throw no_index_error(operand_);
+        return nullptr;
+    }
+
+private:
+    // False if the query is known to be bound already.
+    bool take_apart(Node* query) {
+        query_ = query;
+        if (pg::call(exprType, query) != extension_.query_type()) {
+            take_words("to_bm25query", query);
+        } else if (const Const* value = as_value(query)) {
+            is_unbound_ = !types::Bm25Query::from_datum(value->constvalue).binding;
+            return is_unbound_;
+        } else if (IsA(query, SubLink)) {
+            // Unwrapped, its result is a parameter that parallel workers and foreign servers can be sent.
+            auto* select = reinterpret_cast<Query*>(reinterpret_cast<SubLink*>(query)->subselect);
+            Node* result = as_node(static_cast<TargetEntry*>(linitial(select->targetList))->expr);
+            return !IsA(result, Aggref) &&
+                   !(is_constructor(result) && list_length(reinterpret_cast<FuncExpr*>(result)->args) == 2);
+        } else if (is_constructor(query)) {
+            List* arguments = reinterpret_cast<FuncExpr*>(query)->args;
+            take_words(extension_.function_of(query).data(), argument(arguments, 0));
+            index_name_ = list_length(arguments) == 2 ? argument(arguments, 1) : nullptr;
+        }
+        return extension_.function_of(query) != "bm25_bind";
+    }
+
+    bool is_constructor(Node* node) const {
+        const std::string_view name = extension_.function_of(node);
+        return name == "to_bm25query" || name == "websearch_to_bm25query";
+    }
+
+    void take_words(const char* constructor, Node* words) {
+        is_unbound_ = true;
+        const Const* value = as_value(words);
+        const auto syntax = constructor[0] == 'w' ? text::Syntax::websearch : text::Syntax::any_word;
+        query_ = value != nullptr
+                     ? extension_.constant({syntax, std::string(types::bytes_of_datum(value->constvalue))})
+                     : extension_.call(constructor, std::array{words});
+    }
+
+    Node* bind_by_name() {
+        if (!OidIsValid(operand_.table))
+            return nullptr;
+        if (const Const* name = as_value(index_name_)) {
+            const Oid index = own_index(operand_.table, types::bytes_of_datum(name->constvalue));
+            return OidIsValid(index) ? bind_to(index) : nullptr;
+        }
+        return at_run_time({query_, oid_constant(REGCLASSOID, operand_.table), index_name_});
+    }
+
+    Node* bind_to(Oid index) {
+        if (use_ == Use::score)
+            return at_run_time({query_, oid_constant(REGCLASSOID, index)});
+        types::Bm25Query model{text::Syntax::any_word, "", binding_of(index)};
+        // A rebuild may change the analyzer.
+        pg::call([&] { root_->glob->relationOids = lappend_oid(root_->glob->relationOids, index); });
+        const Const* value = as_value(query_);
+        if (value == nullptr)
+            return extension_.call("bm25_bind", std::array{query_, extension_.constant(model)});
+        types::Bm25Query query = types::Bm25Query::from_datum(value->constvalue);
+        query.binding = std::move(model.binding);
+        return extension_.constant(query);
+    }
+
+    // SQL has no way to write a value of type internal, so no user can make this call with another's role.
+    Node* at_run_time(std::vector<Node*> arguments) {
+        arguments.push_back(oid_constant(OIDOID, operand_.role));
+        arguments.push_back(as_node(pg::call(makeNullConst, INTERNALOID, -1, InvalidOid)));
+        // The planner has already looked for what workers cannot run, and found none of this.
+        if (root_->glob->maxParallelHazard == PROPARALLEL_SAFE)
+            root_->glob->maxParallelHazard = PROPARALLEL_RESTRICTED;
+        return extension_.call("bm25_bind", arguments);
+    }
+
+    const Extension& extension_;
+    PlannerInfo* root_;
+    Use use_;
+    Operand operand_;
+    Node* query_ = nullptr;
+    Node* index_name_ = nullptr;
+    bool is_unbound_ = false;
+};
+
+Node* simplify(PlannerInfo* root, FuncExpr& call) {
+    const Extension extension(call.funcid);
+    const auto use = call.funcresulttype == FLOAT8OID ? Binder::Use::score
+                     : call.funcresulttype == BOOLOID ? Binder::Use::match
+                                                      : Binder::Use::highlight;
+    Node* query = Binder(extension, root, use).bind(argument(call.args, 0), argument(call.args, 1));
+    if (use != Binder::Use::highlight) {
+        const Oid type = pg::call(exprType, argument(call.args, 0));
+        return query != nullptr
+                   ? extension.apply(use == Binder::Use::score ? "<@>" : "@@@", type, call, query)
+                   : nullptr;
+    }
+    if (query == nullptr)
+        return nullptr;
+    std::vector<Node*> arguments;
+    for (int i = 0; i < list_length(call.args); ++i)
+        arguments.push_back(i == 1 ? query : argument(call.args, i));
+    Node* bound = extension.call("bm25_highlight", arguments);
+    reinterpret_cast<FuncExpr*>(bound)->funccollid = call.funccollid;
+    return bound;
+}
+
+}  // namespace
+
+BRAID_FUNCTION(bm25_support) {
+    auto* request = reinterpret_cast<SupportRequestSimplify*>(PG_GETARG_POINTER(0));
+    // Later passes, for partitions and estimates, see what the first one made.
+    const bool is_first_pass = IsA(request, SupportRequestSimplify) && request->root != nullptr &&
+                               request->root->glob != nullptr && request->root->simple_rel_array == nullptr;
+    PG_RETURN_POINTER(is_first_pass ? simplify(request->root, *request->fcall) : nullptr);
+}
+
+}  // namespace braid::planner

@@ -1,0 +1,203 @@
+#include "types/text_analysis.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/text/unicode.h"
+#include "pg/memory.h"
+#include "types/text_datum.h"
+
+extern "C" {
+#include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_ts_config.h"
+#include "storage/fd.h"
+#include "tsearch/ts_utils.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+}
+
+namespace braid::types {
+namespace {
+
+// The server's list, which is in UTF-8. Some languages have none.
+std::vector<std::string> read_stop_words(const std::string& language) {
+    const char* path =
+        pg::call(get_tsearch_config_filename, language == "porter" ? "english" : language.c_str(), "stop");
+    FILE* file = pg::call(AllocateFile, path, "r");
+    if (file == nullptr && errno != ENOENT)
+        throw Error(ERRCODE_IO_ERROR,
+                    strformat("could not open stop-word file \"%s\": %s", path, strerror(errno)));
+    std::vector<std::string> words;
+    if (file == nullptr)
+        return words;
+    for (char word[256]; std::fscanf(file, "%255s%*[^\n]", word) == 1;)
+        words.emplace_back(word);
+    pg::call(FreeFile, file);
+    return words;
+}
+
+struct ConfigName {
+    Oid schema;
+    const char* name;
+
+    Oid find() const {
+        return pg::call([&] {
+            return GetSysCacheOid2(TSCONFIGNAMENSP, Anum_pg_ts_config_oid, CStringGetDatum(name),
+                                   ObjectIdGetDatum(schema));
+        });
+    }
+};
+
+ConfigName find_config(const std::string& given, Oid fallback_schema) {
+    List* parts = NIL;
+    const bool is_name = pg::call([&] { return SplitIdentifierString(pstrdup(given.c_str()), '.', &parts); });
+    if (is_name && list_length(parts) == 1) {
+        for (const Oid schema : {Oid{PG_CATALOG_NAMESPACE}, fallback_schema}) {
+            if (const ConfigName config{schema, static_cast<char*>(linitial(parts))};
+                OidIsValid(config.find()))
+                return config;
+        }
+    } else if (is_name && list_length(parts) == 2) {
+        const Oid schema = pg::call(get_namespace_oid, static_cast<char*>(linitial(parts)), true);
+        if (const ConfigName config{schema, static_cast<char*>(lsecond(parts))}; OidIsValid(config.find()))
+            return config;
+    }
+    throw Error(ERRCODE_UNDEFINED_OBJECT, "text search configuration \"" + given + "\" does not exist")
+        .with_hint("A text_config without a schema is looked for in pg_catalog and in the table's schema.");
+}
+
+// The parser's notice about an overlong word would tell of a row that a policy hides.
+class WithoutNotices {
+public:
+    WithoutNotices() : level_(std::exchange(client_min_messages, ERROR)) {}
+    WithoutNotices(const WithoutNotices&) = delete;
+    WithoutNotices& operator=(const WithoutNotices&) = delete;
+    ~WithoutNotices() { client_min_messages = level_; }
+
+private:
+    int level_;
+};
+
+// The lexemes of a text search configuration, without the limits of a tsvector.
+class ConfigAnalyzer final : public text::Analyzer {
+public:
+    explicit ConfigAnalyzer(std::string name) : name_(std::move(name)) {}
+
+    uint32_t analyze(std::string_view text, text::Purpose purpose, uint32_t position,
+                     text::TokenCallback emit) override {
+        pg::ScratchContext memory;
+        const pg::InContext in_scratch(memory.get());
+        const Oid config = find_config(name_, InvalidOid).find();
+        for (size_t start = 0; start < text.size(); memory.reset()) {
+            check_interrupts();
+            std::string_view piece = text.substr(start, text::piece_length(text.substr(start), kPieceBytes));
+            // The parser tells no offsets, so marks are placed by giving it a word at a time.
+            if (purpose == text::Purpose::highlight)
+                piece = piece.substr(0, piece.find_first_of(" \t\r\n", 1));
+            const size_t first = std::min(piece.find_first_not_of(kPunctuation), piece.size());
+            const size_t last = std::max(first, piece.find_last_not_of(kPunctuation) + 1);
+            const text::Token place{
+                {}, position, {}, static_cast<uint32_t>(start + first), static_cast<uint32_t>(start + last)};
+            position += emit_lexemes(config, piece, place, emit);
+            start += piece.size();
+        }
+        return position;
+    }
+
+    // As in a tsquery, the prefix is the word's lexeme.
+    std::string prefix_of(std::string_view word) override {
+        std::string prefix;
+        analyze(word, text::Purpose::query, 0, [&](const text::Token& token) {
+            if (prefix.empty())
+                prefix = token.term;
+        });
+        return prefix;
+    }
+
+private:
+    // The parser numbers no more than 16,383 positions.
+    static constexpr size_t kPieceBytes = 16000;
+    static constexpr std::string_view kPunctuation = " \t\r\n.,;:!?()[]{}\"'";
+
+    // Returns how many positions the piece has.
+    static uint32_t emit_lexemes(Oid config, std::string_view piece, text::Token token,
+                                 text::TokenCallback emit) {
+        std::string buffer;
+        const std::string input(from_utf8(piece, buffer));
+        ParsedText parsed{};
+        {
+            const WithoutNotices quiet;
+            pg::call([&] {
+                parsed.lenwords = 64;
+                parsed.words = static_cast<ParsedWord*>(palloc(sizeof(ParsedWord) * parsed.lenwords));
+                parsetext(config, &parsed, const_cast<char*>(input.c_str()), static_cast<int>(input.size()));
+            });
+        }
+        const uint32_t first_position = token.position;
+        std::vector<std::string> here;
+        for (const ParsedWord& word : std::span(parsed.words, parsed.curwords)) {
+            if (const uint32_t position = first_position + word.pos.pos - 1; position != token.position) {
+                token.position = position;
+                here.clear();
+            }
+            std::string term(to_utf8({word.word, word.len}, buffer));
+            text::limit_term(term);
+            if (term.empty() || std::find(here.begin(), here.end(), term) != here.end())
+                continue;
+            token.role = here.empty() ? text::Role::word : text::Role::variant;
+            token.term = here.emplace_back(std::move(term));
+            emit(token);
+        }
+        return parsed.pos;
+    }
+
+    std::string name_;
+};
+
+}  // namespace
+
+std::shared_ptr<text::Analyzer> Analysis::analyzer() const {
+    if (!text_config.empty())
+        return std::make_shared<ConfigAnalyzer>(text_config);
+    static std::map<std::pair<std::string, bool>, std::shared_ptr<text::Analyzer>> analyzers;
+    if (const auto known = analyzers.find({language, stopwords}); known != analyzers.end())
+        return known->second;
+    check_language(language);
+    std::shared_ptr<text::Analyzer> made =
+        text::make_analyzer(language, stopwords ? read_stop_words(language) : std::vector<std::string>());
+    return analyzers[{language, stopwords}] = std::move(made);
+}
+
+std::string Analysis::version() const {
+    if (!text_config.empty())
+        return std::to_string(text::kAnalyzerVersion);
+    uint64_t stop_words = 0;
+    for (const std::string& word : stopwords ? read_stop_words(language) : std::vector<std::string>())
+        stop_words = text::hash_bytes(word, stop_words);
+    return strformat("%u, Unicode %s, stop words %08x", text::kAnalyzerVersion,
+                     text::unicode_version().c_str(), static_cast<uint32_t>(stop_words));
+}
+
+void check_language(std::string_view language) {
+    std::string names;
+    for (const std::string_view name : text::languages()) {
+        if (name == language)
+            return;
+        names.append(names.empty() ? "" : ", ").append(name);
+    }
+    throw Error(kInvalidParameter, "invalid value for option \"language\": \"" + std::string(language) + '"')
+        .with_detail("The languages are " + names + '.')
+        .with_hint("Chinese, Japanese, Korean and Thai are analyzed under every language.");
+}
+
+std::string qualify_text_config(const std::string& name, Oid schema) {
+    const ConfigName config = find_config(name, schema);
+    return pg::call(
+        [&] { return quote_qualified_identifier(get_namespace_name(config.schema), config.name); });
+}
+
+}  // namespace braid::types
