@@ -1,0 +1,336 @@
+"""ivfpq, ivfflat, lsh and exact search, beside pgvector, VectorChord and faiss.
+
+Our effort is the `target_recall` setting, which fixes both the lists read and the rows reranked.
+An effort of e aims for 1 - 0.9 / 2^(e / 8).
+"""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench import recall
+from bench.data import vectors
+from bench.data.embedding import normalized
+from bench.data.vectors import Dataset
+from bench.databases import Database, digest
+from bench.harness import OURS, Bench, case
+from bench.memory import peak_memory
+from bench.recall import Point, Searcher, nearest_query, sql_searcher
+from bench.report import duration, megabytes, point, ratio
+from bench.suites import hnsw
+from bench.tables import create_table
+from bench.timing import Calls, Workload, race, timed
+from scripts.cache import cached
+
+SETS = ("words", "passages")
+PEER_LISTS = 1000
+
+_PEER = "pgvector ivfflat"
+_SLOW_QUERIES = 250  # For comparisons with a peer that takes milliseconds.
+_INDEX_ONLY = {"enable_seqscan": "off"}
+_ONE_PROCESS = {"max_parallel_workers_per_gather": 0}
+
+
+def _create_index(data: Dataset, method: str, options: str = "") -> str:
+    index = f"CREATE INDEX ON items USING {method} (embedding vector_{data.metric}_ops)"
+    return f"{index} WITH ({options})" if options else index
+
+
+def _peer_index(data: Dataset) -> str:
+    return _create_index(data, "ivfflat", f"lists = {PEER_LISTS}")
+
+
+def _vchordrq_index(data: Dataset) -> str:
+    spherical = str(data.metric == "cosine").lower()
+    build = f"build.internal = {{ lists = [{PEER_LISTS}], spherical_centroids = {spherical} }}"
+    return _create_index(data, "vchordrq", f"options = 'residual_quantization = true\n{build}'")
+
+
+def _first_queries(spec: str) -> Dataset:
+    data = vectors.load(spec)
+    data.truth  # noqa: B018 - Cached for all the queries, before they are cut.
+    return replace(data, queries=data.queries[:_SLOW_QUERIES])
+
+
+def _ours(bench: Bench, spec: str, data: Dataset, method: str, options: str = "") -> Searcher:
+    database = bench.database(OURS, spec, _create_index(data, method, options))
+
+    def at(effort: int) -> Workload:
+        settings = {**_INDEX_ONLY, f"{method}.target_recall": 1 - 0.9 / 2 ** (effort / 8)}
+        return database.queries(nearest_query(data, 10), data.queries, settings=settings)
+
+    return Searcher(data, 10, at, range(1, 65), digest(database.version, len(data.queries)))
+
+
+def _pgvector(bench: Bench, spec: str, data: Dataset) -> Searcher:
+    database = bench.database("vector", spec, _peer_index(data))
+    return sql_searcher(database, data, "ivfflat.probes", range(4, PEER_LISTS + 1))
+
+
+def _faiss(data: Dataset, rerank_factor: int) -> Searcher:
+    """4-bit codes of two dimensions each, scanned by shuffles, and refined by 8-bit ones."""
+    import faiss
+
+    def prepared(rows: Any) -> Any:
+        return normalized(rows) if data.metric == "cosine" else rows
+
+    def build_and_save(path: Path) -> None:
+        print(f"Building faiss's index of {data.name}", flush=True)
+        recipe = f"IVF1024,PQ{data.dimensions // 2}x4fs,Refine(SQ8)"
+        metric = faiss.METRIC_INNER_PRODUCT if data.metric == "ip" else faiss.METRIC_L2
+        new = faiss.index_factory(data.dimensions, recipe, metric)
+        new.train(prepared(data.rows[: 64 * 1024]))
+        new.add(prepared(data.rows))
+        faiss.write_index(new, str(path))
+
+    path = cached(f"faiss/{data.name}-{len(data.rows)}", build_and_save)
+    index = faiss.read_index(str(path))
+    faiss.omp_set_num_threads(1)
+
+    def at(effort: int) -> Calls:
+        lists = faiss.SearchParametersIVF(nprobe=effort)
+        both = faiss.IndexRefineSearchParameters(k_factor=rerank_factor, base_index_params=lists)
+        return Calls(
+            lambda query: index.search(query, 10, params=both)[1][0],
+            list(prepared(data.queries)[:, np.newaxis]),
+        )
+
+    version = digest(path.stat().st_mtime_ns, rerank_factor, len(data.queries))
+    return Searcher(data, 10, at, range(1, 1025), version)
+
+
+def _race_at(bench: Bench, searchers: Mapping[str, Searcher], target: float) -> dict[str, Point]:
+    for searcher in searchers.values():
+        searcher.effort_for(target)
+    bench.start_timing()
+    return recall.at_recall(searchers, target)
+
+
+def _cells(points: Mapping[str, Point]) -> dict[str, str]:
+    return {name: point(found) for name, found in points.items()}
+
+
+@case(*SETS)
+def query(bench: Bench, spec: str) -> None:
+    """The 10 nearest ids at recall 0.95, prepared. In brackets: the recall, and the effort."""
+    data = _first_queries(spec)
+    searchers = {method: _ours(bench, spec, data, method) for method in ("ivfpq", "ivfflat")}
+    searchers[_PEER] = _pgvector(bench, spec, data)
+    if bench.has("vchord"):
+        database = bench.database("vchord", spec, _vchordrq_index(data))
+        searchers["vchordrq"] = sql_searcher(database, data, "vchordrq.probes", range(1, PEER_LISTS))
+    points = _race_at(bench, searchers, 0.95)
+    leads = {
+        f"{method}'s lead": ratio(points[_PEER].seconds, points[method].seconds)
+        for method in ("ivfpq", "ivfflat")
+    }
+    bench.row({**_cells(points), **leads})
+
+
+@case(*SETS)
+def faiss(bench: Bench, spec: str) -> None:
+    """ivfpq through SQL at recall 0.95, against faiss called in the client's own process.
+
+    faiss has 1,024 lists and 4-bit codes, and the fastest of three depths of 8-bit refinement.
+    """
+    data = vectors.load(spec)
+    searchers = {f"{factor}0 refined": _faiss(data, factor) for factor in (4, 8, 16)}
+    points = _race_at(bench, {"ivfpq": _ours(bench, spec, data, "ivfpq"), **searchers}, 0.95)
+    ours = points.pop("ivfpq")
+    best = min(points.values(), key=lambda found: (found.recall < 0.95, found.seconds))
+    share = f"{ours.seconds / best.seconds:.2f}"
+    bench.row({"ivfpq": point(ours), "faiss": point(best), "Our time over faiss's": share})
+
+
+@case("passages")
+def lsh(bench: Bench, spec: str) -> None:
+    """lsh at recall 0.9, against an exact scan in one process."""
+    data = vectors.load(spec)
+    searcher = _ours(bench, spec, data, "lsh")
+    effort = searcher.effort_for(0.9)
+    table = bench.database(OURS, spec)
+    bench.start_timing()
+    exact = table.queries(nearest_query(data, 10), data.queries[:20], settings=_ONE_PROCESS)
+    times = race({"lsh": searcher.at(effort), "exact": exact})
+    bench.row(
+        {
+            "lsh": point(Point(effort, searcher.recall(effort), times["lsh"])),
+            "Exact scan": duration(times["exact"]),
+            "Ratio": ratio(times["exact"], times["lsh"]),
+        }
+    )
+
+
+@case(*SETS)
+def curve(bench: Bench, spec: str) -> None:
+    """Recall@10 against time, as the effort grows."""
+    data = _first_queries(spec)
+    methods = ("ivfpq", "ivfflat", "lsh") if data.metric == "cosine" else ("ivfpq", "ivfflat")
+    searchers = {method: _ours(bench, spec, data, method) for method in methods}
+    efforts = {method: [4, 12, 20, 28, 36, 48] for method in methods}
+    searchers[_PEER] = _pgvector(bench, spec, data)
+    efforts[_PEER] = searchers[_PEER].curve_efforts(0.95)
+    for name, searcher in searchers.items():
+        for effort in efforts[name]:
+            searcher.recall(effort)
+    bench.start_timing()
+    bench.plot(recall.measure(searchers, efforts))
+
+
+@case("words_ip")
+def anisotropic(bench: Bench, spec: str) -> None:
+    """Inner product by ivfpq at recall 0.95, with codes trained by each loss."""
+    data = vectors.load(spec)
+    searchers = {
+        "Anisotropic": _ours(bench, spec, data, "ivfpq"),
+        "Plain": _ours(bench, spec, data, "ivfpq", "anisotropic = false"),
+    }
+    points = _race_at(bench, searchers, 0.95)
+    gain = ratio(points["Plain"].seconds, points["Anisotropic"].seconds)
+    bench.row({**_cells(points), "Gain": gain})
+
+
+def _on_copy(database: Database, measure: Callable[[Database], list[float]]) -> list[float]:
+    with database.copy() as copy:
+        return measure(copy)
+
+
+def _default_recall(database: Database, data: Dataset) -> float:
+    queries = database.queries(nearest_query(data, 10), data.queries, settings=_INDEX_ONLY)
+    return data.recall(queries.answers(), 10)
+
+
+@case(*SETS)
+def build(bench: Bench, spec: str) -> None:
+    """CREATE INDEX on every core, and the index's size. In brackets: our recall with no setting."""
+    data = vectors.load(spec)
+    ours, peer = bench.database(OURS, spec), bench.database("vector", spec)
+    others = {_PEER: (peer, _peer_index(data))}
+    if bench.has("vchord"):
+        others["vchordrq"] = (bench.database("vchord", spec), _vchordrq_index(data))
+    bench.start_timing(prewarm=False)
+
+    def measure(index: str, copy: Database) -> list[float]:
+        return [copy.time(index), copy.index_bytes()]
+
+    figures = {
+        name: bench.slow_peer(name, partial(_on_copy, database, partial(measure, index)))
+        for name, (database, index) in others.items()
+    }
+    for name, (seconds, size) in figures.items():
+        bench.row({"Index": name, "Build": duration(seconds), "Size": megabytes(size)})
+    for method in ("ivfpq", "ivfflat", "lsh") if data.metric == "cosine" else ("ivfpq", "ivfflat"):
+        with ours.copy() as copy:
+            seconds, size = measure(_create_index(data, method), copy)
+            bench.row(
+                {
+                    "Index": f"{method} ({_default_recall(copy, data):.3f})",
+                    "Build": duration(seconds),
+                    "Size": megabytes(size),
+                    "Lead": ratio(figures[_PEER][0], seconds),
+                    "Share of size": f"{size / figures[_PEER][1]:.3f}",
+                }
+            )
+
+
+@case(*SETS)
+def build_32mb(bench: Bench, spec: str) -> None:
+    """Our builds with `maintenance_work_mem` = 32MB, which allows one process.
+
+    The peak is the growth of the server's private and dynamic shared memory.
+    """
+    data = vectors.load(spec)
+    database = bench.database(OURS, spec)
+    bench.start_timing(prewarm=False)
+    for method in ("ivfpq", "ivfflat"):
+        with database.copy() as copy:
+            with peak_memory(copy.server) as peak:
+                seconds = copy.time(_create_index(data, method), {"maintenance_work_mem": "32MB"})
+            found = f"{_default_recall(copy, data):.3f}"
+        cells = {"Build": duration(seconds), "Peak": megabytes(peak()), "Recall": found}
+        bench.row({"Index": method, **cells})
+
+
+@case(*SETS)
+def insert(bench: Bench, spec: str) -> None:
+    """One INSERT of the held-out queries into the full index: the time for each row."""
+    data = vectors.load(spec)
+    ours = bench.database(OURS, spec, _create_index(data, "ivfpq"))
+    others = {"pgvector hnsw": hnsw._indexed(bench, "pgvector", spec)}
+    if bench.has("vchord"):
+        others["vchordrq"] = bench.database("vchord", spec, _vchordrq_index(data))
+    bench.start_timing(prewarm=False)
+
+    def measure(copy: Database) -> list[float]:
+        with copy.connect() as connection:
+            create_table(connection, "new", data.queries)
+        seconds = copy.time("INSERT INTO items SELECT -1 - id, embedding FROM new")
+        return [seconds / len(data.queries)]
+
+    [seconds] = _on_copy(ours, measure)
+    cells = {"ivfpq": duration(seconds)}
+    for name, database in others.items():
+        [theirs] = bench.slow_peer(name, partial(_on_copy, database, measure))
+        cells |= {name: duration(theirs), f"Lead over {name}": ratio(theirs, seconds)}
+    bench.row(cells)
+
+
+@case(*SETS)
+def growth(bench: Bench, spec: str) -> None:
+    """An ivfpq index made on an empty table, which INSERTs of 20 rows then fill.
+
+    The longest of them shows the longest step of retraining. The peak is as for builds.
+    """
+    data = vectors.load(spec)
+    fresh = bench.database(OURS, spec, _create_index(data, "ivfpq"))
+    table = bench.database(OURS, spec)
+    bench.start_timing(prewarm=False)
+    with table.copy() as copy:
+        copy.time(
+            "ALTER TABLE items RENAME TO loaded; CREATE INDEX ON loaded (id);"
+            f" CREATE TABLE items (LIKE loaded); {_create_index(data, 'ivfpq')}"
+        )
+        some = "INSERT INTO items SELECT * FROM loaded WHERE id >= %(at)s AND id < %(at)s + 20"
+        with copy.connect() as connection, peak_memory(copy.server) as peak:
+            connection.execute("SET enable_seqscan = off")
+            start = time.perf_counter()
+            stalls = [
+                timed(connection.execute, some, {"at": at}) for at in range(0, len(data.rows), 20)
+            ]
+            seconds = time.perf_counter() - start
+        bench.row(
+            {
+                "Each row": duration(seconds / len(data.rows)),
+                "Longest INSERT": duration(max(stalls)),
+                "Peak": megabytes(peak()),
+                "Size": megabytes(copy.index_bytes()),
+                "Recall": f"{_default_recall(copy, data):.3f}",
+                "Recall if built last": f"{_default_recall(fresh, data):.3f}",
+            }
+        )
+
+
+@case(*SETS)
+def exact(bench: Bench, spec: str) -> None:
+    """`braid_exact_knn` for 1,000 queries, against 1,000 times one of pgvector's exact scans.
+
+    Ours runs in one process; pgvector may use every core.
+    """
+    data = vectors.load(spec)
+    ours, peer = bench.database(OURS, spec), bench.database("vector", spec)
+    bench.start_timing()
+    count = 1000
+    queries = np.tile(data.queries, (math.ceil(count / len(data.queries)), 1))[:count]
+    with ours.connect() as connection:
+        create_table(connection, "asked", queries)
+    asked = "(SELECT array_agg(embedding) FROM asked)"
+    search = f"SELECT count(*) FROM braid_exact_knn('items', 'embedding', {asked}, 10, '{data.metric}')"
+    seconds = min(ours.time(search) for _ in range(2))
+    theirs = count * race({"": peer.queries(nearest_query(data, 10), data.queries[:20])})[""]
+    bench.row({OURS: duration(seconds), "pgvector": duration(theirs), "Ratio": ratio(theirs, seconds)})
