@@ -5,11 +5,7 @@
 #include "index/open_index.h"
 
 extern "C" {
-#include "access/tableam.h"
-#include "catalog/index.h"
 #include "commands/defrem.h"
-#include "nodes/execnodes.h"
-#include "utils/guc.h"
 #include "utils/snapmgr.h"
 }
 
@@ -36,31 +32,6 @@ std::vector<uint64_t> indexed_rows(const OpenIndex& opened) {
     return rows;
 }
 
-// Visits the live rows that belong in the index, by the address that it should hold for each.
-void visit_live_rows(const OpenIndex& opened, TidVisitor visit) {
-    const IndexBuildCallback trampoline = [](Relation, ItemPointer tid, Datum*, bool*, bool, void* target) {
-        pg::fence([&] { (*static_cast<TidVisitor*>(target))(*tid); });
-    };
-    pg::call([&] {
-        // Index expressions are the owner's code, so they run with the owner's rights, as in a build.
-        Oid user = InvalidOid;
-        int security = 0;
-        GetUserIdAndSecContext(&user, &security);
-        SetUserIdAndSecContext(opened.heap()->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
-        const int settings = NewGUCNestLevel();
-
-        IndexInfo* info = BuildIndexInfo(opened.index());
-        info->ii_Concurrent = true;
-        Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-        TableScanDesc scan = table_beginscan_strat(opened.heap(), snapshot, 0, nullptr, true, true);
-        table_index_build_scan(opened.heap(), opened.index(), info, true, false, trampoline, &visit, scan);
-        UnregisterSnapshot(snapshot);
-
-        AtEOXact_GUC(false, settings);
-        SetUserIdAndSecContext(user, security);
-    });
-}
-
 }  // namespace
 
 BRAID_FUNCTION(braid_index_info) {
@@ -75,7 +46,7 @@ BRAID_FUNCTION(braid_index_info) {
 BRAID_FUNCTION(braid_verify) {
     const OpenIndex opened(PG_GETARG_OID(0), OpenIndex::Right::owner, ShareLock);
     const std::vector<uint64_t> rows = indexed_rows(opened);
-    visit_live_rows(opened, [&](ItemPointerData tid) {
+    opened.visit_rows(pg::call(GetLatestSnapshot), [&](ItemPointerData tid, Datum, bool) {
         if (!std::binary_search(rows.begin(), rows.end(), pg::tid_number(tid)))
             throw row_damage(opened.index(), tid, "is in the table, but not in the index");
     });

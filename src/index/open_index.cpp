@@ -1,13 +1,18 @@
 #include "index/open_index.h"
 
 #include "pg/compat.h"
+#include "pg/memory.h"
 
 extern "C" {
 #include "access/table.h"
+#include "access/tableam.h"
 #include "catalog/index.h"
+#include "nodes/execnodes.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
+#include "utils/snapmgr.h"
 }
 
 namespace braid::index {
@@ -58,6 +63,41 @@ OpenIndex::OpenIndex(Oid index, Right right, LOCKMODE lock) : lock_(lock) {
             .with_hint("REINDEX or drop it.");
     if (!RelationIsPermanent(index_) && RecoveryInProgress())
         throw Error(ERRCODE_FEATURE_NOT_SUPPORTED, "cannot access unlogged indexes during recovery");
+}
+
+// After an error, transaction abort restores the user and the settings.
+void OpenIndex::as_owner(FunctionRef<void()> body) const {
+    Oid user = InvalidOid;
+    int security = 0;
+    GetUserIdAndSecContext(&user, &security);
+    SetUserIdAndSecContext(heap_->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
+    const int settings = NewGUCNestLevel();
+    body();
+    pg::call(AtEOXact_GUC, false, settings);
+    SetUserIdAndSecContext(user, security);
+}
+
+void OpenIndex::visit_rows(Snapshot snapshot, FunctionRef<void(ItemPointerData, Datum, bool)> visit) const {
+    pg::ScratchContext row_memory;
+    auto visit_row = [&](ItemPointerData tid, Datum value, bool is_null) {
+        const pg::InContext in_row(row_memory.get());
+        visit(tid, value, is_null);
+        row_memory.reset();
+    };
+    const IndexBuildCallback trampoline = [](Relation, ItemPointer tid, Datum* values, bool* nulls, bool,
+                                             void* target) {
+        pg::fence([&] { (*static_cast<decltype(visit_row)*>(target))(*tid, values[0], nulls[0]); });
+    };
+    as_owner([&] {
+        pg::call([&] {
+            IndexInfo* info = BuildIndexInfo(index_);
+            info->ii_Concurrent = true;
+            Snapshot registered = RegisterSnapshot(snapshot);
+            TableScanDesc scan = table_beginscan_strat(heap_, registered, 0, nullptr, true, false);
+            table_index_build_scan(heap_, index_, info, false, false, trampoline, &visit_row, scan);
+            UnregisterSnapshot(registered);
+        });
+    });
 }
 
 OpenIndex::~OpenIndex() {

@@ -24,6 +24,13 @@ public:
     Relation heap() const { return heap_; }
     const Method& method() const { return *method_of(index_); }
 
+    // Index expressions are the owner's code, so they must run with the owner's rights, as in a build.
+    void as_owner(FunctionRef<void()> body) const;
+    // Visits the rows that the snapshot sees and that belong in the index: the address that it should hold
+    // for each, and the first column. What `visit` allocates in the current memory context is freed after.
+    void visit_rows(Snapshot snapshot,
+                    FunctionRef<void(ItemPointerData, Datum value, bool is_null)> visit) const;
+
 private:
     LOCKMODE lock_;
     Relation heap_;

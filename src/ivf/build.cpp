@@ -44,20 +44,10 @@ void exchange(pg::Team& team, std::span<const T> given, FunctionRef<void(std::sp
         take(given);
         return;
     }
-    pg::TeamFile own = team.create_file(std::to_string(team.member()));
-    const size_t count = given.size();
-    own.write(std::as_bytes(std::span(&count, 1)));
-    own.write(std::as_bytes(given));
-    own.close();
+    team.put(std::to_string(team.member()), std::vector(given.begin(), given.end()));
     team.wait_for_all();
-    for (int member = 0; member < team.size(); ++member) {
-        pg::TeamFile file = team.open_file(std::to_string(member));
-        size_t size = 0;
-        file.read(std::as_writable_bytes(std::span(&size, 1)));
-        std::vector<T> part(size);
-        file.read(std::as_writable_bytes(std::span(part)));
-        take(part);
-    }
+    for (int member = 0; member < team.size(); ++member)
+        take(team.get<T>(std::to_string(member)));
     team.wait_for_all();
     team.delete_file(std::to_string(team.member()));
 }
