@@ -33,7 +33,7 @@ def _create_index(data: Dataset) -> str:
     )
 
 
-def _indexed(bench: Bench, side: str, spec: str) -> Database:
+def indexed(bench: Bench, side: str, spec: str) -> Database:
     return bench.database(_EXTENSIONS[side], spec, _create_index(vectors.load(spec)))
 
 
@@ -43,7 +43,7 @@ def _searcher(database: Database, data: Dataset, k: int = 10, **shape: Any) -> S
 
 def _searchers(bench: Bench, spec: str, k: int = 10, **shape: Any) -> dict[str, Searcher]:
     data = vectors.load(spec)
-    return {side: _searcher(_indexed(bench, side, spec), data, k, **shape) for side in _EXTENSIONS}
+    return {side: _searcher(indexed(bench, side, spec), data, k, **shape) for side in _EXTENSIONS}
 
 
 def _compare(bench: Bench, rows: Mapping[str, tuple[Mapping[str, Searcher], float]]) -> None:
@@ -115,7 +115,7 @@ def _hnswlib(data: Dataset) -> Searcher:
 def hnswlib(bench: Bench, spec: str) -> None:
     """pg_braid through SQL, against hnswlib called in the client's own process."""
     data = vectors.load(spec)
-    searchers = {"hnswlib": _hnswlib(data), OURS: _searcher(_indexed(bench, OURS, spec), data)}
+    searchers = {"hnswlib": _hnswlib(data), OURS: _searcher(indexed(bench, OURS, spec), data)}
     _compare(bench, {f"recall {target}": (searchers, target) for target in (0.95, 0.99)})
 
 
@@ -124,16 +124,16 @@ def _vectorchord(bench: Bench, spec: str) -> dict[str, Searcher]:
     lists = round(2 * math.sqrt(len(data.rows)))
     spherical = str(data.metric == "cosine").lower()
 
-    def indexed(method: str, options: str) -> Database:
+    def with_index(method: str, options: str) -> Database:
         index = f"CREATE INDEX ON items USING {method} (embedding vector_{data.metric}_ops)"
         return bench.database("vchord", spec, f"{index} WITH (options = '{options}')")
 
-    inverted = indexed(
+    inverted = with_index(
         "vchordrq",
         "residual_quantization = true\n"
         f"build.internal = {{ lists = [{lists}], spherical_centroids = {spherical} }}",
     )
-    graph = indexed("vchordg", "")
+    graph = with_index("vchordg", "")
     return {
         "vchordrq": sql_searcher(inverted, data, "vchordrq.probes", range(1, lists + 1)),
         "vchordg": sql_searcher(graph, data, "vchordg.ef_search", range(10, 4001)),
@@ -146,7 +146,7 @@ def vectorchord(bench: Bench, spec: str) -> None:
     if not bench.has("vchord"):
         print("Skipped: VectorChord is not installed")
         return
-    ours = _searcher(_indexed(bench, OURS, spec), vectors.load(spec))
+    ours = _searcher(indexed(bench, OURS, spec), vectors.load(spec))
     searchers = {OURS: ours, **_vectorchord(bench, spec)}
     _compare(bench, {f"recall {target}": (searchers, target) for target in (0.95, 0.99)})
 
@@ -168,7 +168,7 @@ def small_buffers(bench: Bench, spec: str) -> None:
     searchers = _searchers(bench, spec)
     for searcher in searchers.values():
         searcher.effort_for(0.95)
-    size = _indexed(bench, OURS, spec).index_bytes() // 4
+    size = indexed(bench, OURS, spec).index_bytes() // 4
     bench.start_timing()
     with bench.restarted(f"-c shared_buffers={size // 1024}kB"):
         points = recall.at_recall(searchers, 0.95)
@@ -268,7 +268,7 @@ def insert(bench: Bench, spec: str) -> None:
         wal = copy.value(f"SELECT (pg_current_wal_insert_lsn() - '{start}')::float8")
         return [seconds / len(data.queries), wal / len(data.queries)]
 
-    ours, peer = _both(bench, {side: _indexed(bench, side, spec) for side in _EXTENSIONS}, measure)
+    ours, peer = _both(bench, {side: indexed(bench, side, spec) for side in _EXTENSIONS}, measure)
     bench.row(
         {
             OURS: f"{duration(ours[0])}, {ours[1] / 1000:.1f} kB",
@@ -289,7 +289,7 @@ def vacuum(bench: Bench, spec: str) -> None:
         copy.time(f"DELETE FROM items WHERE id >= {kept}")
         return [copy.time("VACUUM items"), _recall_at_40(copy, rest)]
 
-    ours, peer = _both(bench, {side: _indexed(bench, side, spec) for side in _EXTENSIONS}, measure)
+    ours, peer = _both(bench, {side: indexed(bench, side, spec) for side in _EXTENSIONS}, measure)
     bench.row(
         {
             OURS: f"{duration(ours[0])} ({ours[1]:.3f})",
@@ -303,7 +303,7 @@ def vacuum(bench: Bench, spec: str) -> None:
 def churn(bench: Bench, spec: str) -> None:
     """Our index when fresh, and after every row has been replaced five times, a tenth at a time."""
     data = vectors.load(spec)
-    database = _indexed(bench, OURS, spec)
+    database = indexed(bench, OURS, spec)
     bench.start_timing(prewarm=False)
     with database.copy() as copy:
         for step in range(50):
