@@ -23,13 +23,13 @@ constexpr VectorType kTypeOf = std::same_as<Kind, float>    ? VectorType::vector
 template <typename Kind>
 constexpr int kMaxDimensionsOf = Element<Kind> ? kMaxDenseDimensions : kMaxSparseDimensions;
 
+// A copy of a value that is compressed or out of line.
+Datum fetch_toasted(Datum datum);
+
 // Most calls take nanoseconds, so neither this nor `allocate` sets up a pg::call unless it must.
 inline Datum detoast(Datum datum) {
-    auto* value = reinterpret_cast<varlena*>(DatumGetPointer(datum));
-    if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value)) {
-        return PointerGetDatum(pg::call(pg_detoast_datum_packed, value));
-    }
-    return datum;
+    const char* const value = DatumGetPointer(datum);
+    return VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value) ? fetch_toasted(datum) : datum;
 }
 
 // As palloc. `size` must not pass MaxAllocSize.
@@ -62,7 +62,7 @@ auto view_of(Datum detoasted) {
 }
 
 template <typename Kind>
-auto argument(FunctionCallInfo fcinfo, int number) {
+[[gnu::always_inline]] inline auto argument(FunctionCallInfo fcinfo, int number) {
     return view_of<Kind>(detoast(PG_GETARG_DATUM(number)));
 }
 
@@ -77,7 +77,7 @@ int dimensions_in(const View& view) {
 
 // The first two arguments, which must be of one size.
 template <typename Kind>
-auto operands(FunctionCallInfo fcinfo) {
+[[gnu::always_inline]] inline auto operands(FunctionCallInfo fcinfo) {
     const auto a = argument<Kind>(fcinfo, 0);
     const auto b = argument<Kind>(fcinfo, 1);
     check_same_dimensions(kTypeOf<Kind>, dimensions_in(a), dimensions_in(b));

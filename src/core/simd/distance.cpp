@@ -59,47 +59,49 @@ struct ProductsAndSquares {
 template <typename Metric>
 using Sums = std::array<double, Metric::kCount>;
 
+// Calls body(0), body(1) and so on with constants, which lets an array indexed by them live in registers.
+// GCC's own unrolling comes too late for that.
+template <size_t kCount, typename Body>
+HWY_INLINE void unrolled(Body body) {
+    if constexpr (kCount > 0) {
+        unrolled<kCount - 1>(body);
+        body(std::integral_constant<size_t, kCount - 1>());
+    }
+}
+
 // The vectors must fill the lanes of `d` at least once.
 template <typename Metric, size_t kChains, typename D, Element T>
 HWY_INLINE Sums<Metric> sum_in_lanes(D d, UnalignedSpan<T> a, UnalignedSpan<T> b) {
     constexpr size_t kLanes = hn::MaxLanes(D());
+    constexpr size_t kCount = Metric::kCount;
     const size_t size = a.size();
 
     // Independent chains of sums hide the latency of an addition.
-    hn::Vec<D> chains[kChains][Metric::kCount];
-    for (auto& chain : chains) {
-        for (auto& sum : chain) {
-            sum = hn::Zero(d);
-        }
-    }
+    hn::Vec<D> chains[kChains * kCount];
+    unrolled<kChains * kCount>([&](auto k) HWY_ATTR { chains[k] = hn::Zero(d); });
     size_t i = 0;
+    const auto add_next = [&](auto chain) HWY_ATTR {
+        Metric::add(load_elements(d, a, i), load_elements(d, b, i), &chains[chain * kCount]);
+        i += kLanes;
+    };
     while (i + kChains * kLanes <= size) {
-#pragma GCC unroll 4
-        for (size_t chain = 0; chain < kChains; ++chain, i += kLanes) {
-            Metric::add(load_elements(d, a, i), load_elements(d, b, i), chains[chain]);
-        }
+        unrolled<kChains>(add_next);
     }
-    for (; i + kLanes <= size; i += kLanes) {
-        Metric::add(load_elements(d, a, i), load_elements(d, b, i), chains[0]);
+    while (i + kLanes <= size) {
+        unrolled<1>(add_next);
     }
     if (i < size) {
         // The last load ends with the vectors. Lanes that were counted already become zero.
         const size_t last = size - kLanes;
         const auto counted = hn::FirstN(d, i - last);
         Metric::add(hn::IfThenZeroElse(counted, load_elements(d, a, last)),
-                    hn::IfThenZeroElse(counted, load_elements(d, b, last)), chains[kChains - 1]);
+                    hn::IfThenZeroElse(counted, load_elements(d, b, last)), &chains[(kChains - 1) * kCount]);
     }
 
+    unrolled<(kChains - 1) * kCount>(
+        [&](auto k) HWY_ATTR { chains[k % kCount] = hn::Add(chains[k % kCount], chains[kCount + k]); });
     Sums<Metric> sums;
-#pragma GCC unroll 3
-    for (size_t k = 0; k < Metric::kCount; ++k) {
-        auto total = chains[0][k];
-#pragma GCC unroll 4
-        for (size_t chain = 1; chain < kChains; ++chain) {
-            total = hn::Add(total, chains[chain][k]);
-        }
-        sums[k] = hn::GetLane(hn::SumOfLanes(d, total));
-    }
+    unrolled<kCount>([&](auto k) HWY_ATTR { sums[k] = hn::GetLane(hn::SumOfLanes(d, chains[k])); });
     return sums;
 }
 
@@ -125,12 +127,12 @@ HWY_INLINE bool fits_float(const std::array<double, kCount>& sums) {
 }
 
 template <typename Metric>
-HWY_NOINLINE Sums<Metric> sum_in_double(UnalignedSpan<float> a, UnalignedSpan<float> b) {
+HWY_NOINLINE HWY_FLATTEN Sums<Metric> sum_in_double(UnalignedSpan<float> a, UnalignedSpan<float> b) {
     return sum_as<Metric, double>(a, b);
 }
 
 template <typename Metric, Element T>
-Sums<Metric> sum(UnalignedSpan<T> a, UnalignedSpan<T> b) {
+HWY_FLATTEN Sums<Metric> sum(UnalignedSpan<T> a, UnalignedSpan<T> b) {
     const Sums<Metric> sums = sum_as<Metric, float>(a, b);
     // No sum of products of halves leaves the range of float.
     if constexpr (std::same_as<T, float>) {
@@ -142,14 +144,14 @@ Sums<Metric> sum(UnalignedSpan<T> a, UnalignedSpan<T> b) {
 }
 
 template <Element T>
-double sum_of_squares(UnalignedSpan<T> a) {
+HWY_FLATTEN double sum_of_squares(UnalignedSpan<T> a) {
     return sum_as<Products, double>(a, a)[0];
 }
 
 // Sums in double over the places where either of two sparse vectors is non-zero. Each of b's indices is
 // compared with a whole vector of a's at once. `a` must fill the lanes of `d` at least once.
 template <typename Metric, typename D>
-HWY_INLINE double sum_sparse_in_lanes(D d, const SparseView& a, const SparseView& b) {
+HWY_NOINLINE double sum_sparse_in_lanes(D d, const SparseView& a, const SparseView& b) {
     constexpr size_t kLanes = hn::MaxLanes(D());
     const hn::RebindToSigned<D> integers;
     const hn::CappedTag<double, kLanes> doubles;
@@ -189,19 +191,35 @@ HWY_INLINE double sum_sparse_in_lanes(D d, const SparseView& a, const SparseView
     return hn::GetLane(hn::SumOfLanes(doubles, in_a)) + hn::GetLane(only_in_b);
 }
 
+// The same by merging, which is quicker for a few elements.
+template <typename Metric>
+HWY_INLINE double sum_sparse_by_merging(const SparseView& a, const SparseView& b) {
+    constexpr int32_t kEnd = std::numeric_limits<int32_t>::max();
+    const hn::CappedTag<double, 1> one;
+    auto sum = hn::Zero(one);
+    for (size_t i = 0, j = 0; i < a.size() || j < b.size();) {
+        const int32_t index_a = i < a.size() ? a.indices[i] : kEnd;
+        const int32_t index_b = j < b.size() ? b.indices[j] : kEnd;
+        const float x = index_a <= index_b ? a.values[i++] : 0;
+        const float y = index_b <= index_a ? b.values[j++] : 0;
+        Metric::add(hn::Set(one, x), hn::Set(one, y), &sum);
+    }
+    return hn::GetLane(sum);
+}
+
 template <typename Metric>
 double sum_sparse(const SparseView& x, const SparseView& y) {
+    const hn::ScalableTag<float> d;
+    if (std::max(x.size(), y.size()) < hn::Lanes(d)) {
+        return sum_sparse_by_merging<Metric>(x, y);
+    }
     // The longer takes the lanes. Ties are broken, so that swapping the arguments changes nothing.
     const bool swap = x.size() != y.size() ? x.size() < y.size() : compare(x, y) < 0;
-    const SparseView a = swap ? y : x;
-    const SparseView b = swap ? x : y;
-    if (const hn::ScalableTag<float> d; a.size() >= hn::Lanes(d)) {
-        return sum_sparse_in_lanes<Metric>(d, a, b);
-    }
-    if (a.size() >= 4) {
-        return sum_sparse_in_lanes<Metric>(hn::CappedTag<float, 4>(), a, b);
-    }
-    return sum_sparse_in_lanes<Metric>(hn::CappedTag<float, 1>(), a, b);
+    return sum_sparse_in_lanes<Metric>(d, swap ? y : x, swap ? x : y);
+}
+
+double cosine_sparse(const SparseView& a, const SparseView& b) {
+    return cosine_distance(sum_sparse<Products>(a, b), sum_of_squares(a.values), sum_of_squares(b.values));
 }
 
 // Counts the set bits of a XOR b and, if asked to, of a AND b.
@@ -280,6 +298,7 @@ HWY_EXPORT(squares_float);
 HWY_EXPORT(squares_half);
 HWY_EXPORT(squared_l2_sparse);
 HWY_EXPORT(l1_sparse);
+HWY_EXPORT(cosine_sparse);
 HWY_EXPORT(product_sparse);
 HWY_EXPORT(count_different);
 HWY_EXPORT(count_different_and_shared);
@@ -347,7 +366,7 @@ double l1_distance(const SparseView& a, const SparseView& b) {
 }
 
 double cosine_distance(const SparseView& a, const SparseView& b) {
-    return cosine_distance(inner_product(a, b), squared_norm(a.values), squared_norm(b.values));
+    return HWY_DYNAMIC_DISPATCH(cosine_sparse)(a, b);
 }
 
 uint64_t hamming_distance(UnalignedSpan<uint8_t> a, UnalignedSpan<uint8_t> b) {

@@ -1,19 +1,17 @@
 #include "core/vector/sparse.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace braid {
 
 int compare(const SparseView& a, const SparseView& b) {
     const int shared = std::min(a.dimensions, b.dimensions);
-    // Equal elements have equal bits, as none is zero or NaN, so a common start is skipped in blocks.
-    constexpr size_t kBlock = 8;
+    // Equal elements have equal bits, as none is zero or NaN, so a common start is skipped two at a time.
+    const auto two = [](auto array, size_t i) { return UnalignedSpan<uint64_t>(array.bytes(i), 1)[0]; };
+    const size_t both = std::min(a.size(), b.size());
     size_t i = 0;
-    while (i + kBlock <= std::min(a.size(), b.size()) &&
-           std::memcmp(a.values.bytes(i), b.values.bytes(i), kBlock * sizeof(float)) == 0 &&
-           std::memcmp(a.indices.bytes(i), b.indices.bytes(i), kBlock * sizeof(int32_t)) == 0) {
-        i += kBlock;
+    while (i + 2 <= both && two(a.values, i) == two(b.values, i) && two(a.indices, i) == two(b.indices, i)) {
+        i += 2;
     }
     for (;; ++i) {
         const int index_a = i < a.size() ? a.indices[i] : shared;
