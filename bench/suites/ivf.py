@@ -262,7 +262,7 @@ def insert(bench: Bench, spec: str) -> None:
     """One INSERT of the held-out queries into the full index: the time for each row."""
     data = vectors.load(spec)
     ours = bench.database(OURS, spec, _create_index(data, "ivfpq"))
-    others = {"pgvector hnsw": hnsw._indexed(bench, "pgvector", spec)}
+    others = {"pgvector hnsw": hnsw.indexed(bench, "pgvector", spec)}
     if bench.has("vchord"):
         others["vchordrq"] = bench.database("vchord", spec, _vchordrq_index(data))
     bench.start_timing(prewarm=False)
