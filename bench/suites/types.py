@@ -1,0 +1,284 @@
+"""The vector types beside pgvector's: their forms, functions and casts, and their indexes."""
+
+import os
+import statistics
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from bench import recall
+from bench.data import vectors
+from bench.databases import Database
+from bench.harness import OURS, Bench, case
+from bench.report import duration, megabytes, point, ratio
+from bench.tables import Connection
+from bench.timing import Workload, timed
+
+_EXTENSIONS = {OURS: "pg_braid", "pgvector": "vector"}
+_PEER = "pgvector"
+# By dimensions. With few rows, the processor would learn every branch by heart.
+_SAMPLE_ROWS = {3: 1000, 384: 1000, 3072: 125}
+_QUERY_SECONDS = 0.003
+
+# How to make each kind of operand from the vector v. A tenth of a sparsevec's elements are kept.
+_SPARSE = "ARRAY(SELECT x * (x > 0.065)::int FROM unnest(v::real[]) x)::sparsevec"
+_PLUS_ONE = "ARRAY(SELECT x + 1 FROM unnest(v::real[]) x)"  # So that no product underflows.
+_OPERANDS = {
+    "vector": "v",
+    "halfvec": "v::halfvec",
+    "vector_plus_1": f"{_PLUS_ONE}::vector",
+    "halfvec_plus_1": f"{_PLUS_ONE}::halfvec",
+    "sparsevec": _SPARSE,
+    "bit": "binary_quantize(v)",
+    "integers": "ARRAY(SELECT (x * 1000)::int FROM unnest(v::real[]) x)",
+    "reals": "v::real[]",
+    "doubles": "v::real[]::float8[]",
+    "numerics": "v::real[]::numeric[]",
+    "text": "v::text",
+    "long_text": "translate(v::real[]::float8[]::text, '{}', '[]')",
+    "sparse_text": f"{_SPARSE}::text",
+}
+
+
+def _samples() -> str:
+    """A function for each kind and size of operand, which returns an array of sample rows.
+
+    The planner folds the call into a constant, so neither the heap nor TOAST dilutes the timing.
+    """
+    script = []
+    for size, rows in _SAMPLE_ROWS.items():
+        script.append(f"""
+            CREATE TABLE source_{size} AS
+            SELECT array_agg(x ORDER BY id, i)::vector AS v
+              FROM items, unnest(embedding::real[]) WITH ORDINALITY AS element (x, i)
+             WHERE id * vector_dims(embedding) + i <= {size * rows}
+             GROUP BY (id * vector_dims(embedding) + i - 1) / {size}""")
+        for kind, expression in _OPERANDS.items():
+            name = f"{kind}_{size}"
+            script.append(f"""
+                CREATE TABLE {name} AS SELECT {expression} AS a FROM source_{size} LIMIT 0;
+                ALTER TABLE {name} ALTER a SET STORAGE external;
+                INSERT INTO {name} SELECT {expression} FROM source_{size};
+                CREATE FUNCTION all_{name}() RETURNS {name}[] IMMUTABLE
+                    RETURN (SELECT array_agg(sample) FROM {name} sample)""")
+    return ";".join(script)
+
+
+@contextmanager
+def _side_by_side(bench: Bench, spec: str, setup: str = "") -> Iterator[list[Connection]]:
+    """Connections to ours and to pgvector, whose backends share one core: cores differ in speed."""
+    databases = [bench.database(name, spec, setup=setup) for name in _EXTENSIONS.values()]
+    bench.start_timing()
+    with databases[0].connect() as ours, databases[1].connect() as theirs:
+        for connection in (ours, theirs):
+            os.sched_setaffinity(connection.info.backend_pid, [max(os.sched_getaffinity(0))])
+            connection.execute("SET jit = off")
+        yield [ours, theirs]
+
+
+def _time_and_lead(sides: Sequence[Connection], statement: str, rounds: int) -> tuple[float, float]:
+    """Our median time, and our median lead over the turn that pgvector took right after."""
+    turns = [
+        [timed(partial(side.execute, statement, prepare=True)) for side in sides]
+        for _ in range(1 + rounds)
+    ][1:]
+    ours = statistics.median(ours for ours, _ in turns)
+    return ours, statistics.median(theirs / ours for ours, theirs in turns)
+
+
+def _cell(sides: Sequence[Connection], total: str, kind: str, size: int) -> str:
+    """Time the aggregate `total`, in which operand a is each row of the sample and b a constant."""
+    sample = f"all_{kind}_{size}()"
+
+    def statement(repeats: int) -> str:
+        rows = f"SELECT (unnest({sample})).a, ({sample})[1].a b FROM generate_series(1, {repeats})"
+        return f"SELECT {total} IS NULL FROM ({rows}) operands"
+
+    seconds, lead = _time_and_lead(sides, statement(1), rounds=1)
+    repeats = max(1, round(_QUERY_SECONDS / (seconds * max(lead, 1))))
+    seconds, lead = _time_and_lead(sides, statement(repeats), rounds=21)
+    return f"{ratio(lead, 1)} ({seconds / (repeats * _SAMPLE_ROWS[size]) * 1e9:,.0f} ns)"
+
+
+def _compare(bench: Bench, spec: str, calls: Sequence[tuple[str, str]]) -> None:
+    with _side_by_side(bench, spec, _samples()) as sides:
+        for kind, call in calls:
+            total = call if call.startswith(("avg", "sum")) else f"count({call})"
+            cells = {f"{size:,}": _cell(sides, total, kind, size) for size in _SAMPLE_ROWS}
+            bench.row({"Operand": kind, "Expression": f"`{call}`".replace("|", "\\|"), **cells})
+
+
+@case("passages:1000")
+def text(bench: Bench, spec: str) -> None:
+    """Text input and output, by dimensions: our lead over pgvector, and our time for a row.
+
+    `text` has the shortest digits of each float; `long_text` has those of a double, as Python prints.
+    """
+    dense = [(kind, f"a::{to}") for to in ("vector", "halfvec") for kind in ("text", "long_text")]
+    output = [(kind, "a::text") for kind in ("vector", "halfvec", "sparsevec")]
+    _compare(bench, spec, [*dense, ("sparse_text", "a::sparsevec"), *output])
+
+
+def _calls(kinds: str, *calls: str) -> Iterator[tuple[str, str]]:
+    return ((kind, call.format(kind)) for kind in kinds.split() for call in calls)
+
+
+@case("passages:1000")
+def operators(bench: Bench, spec: str) -> None:
+    """Operators, as above."""
+    distances = ("a <-> b", "a <#> b", "a <=> b", "a <+> b")
+    calls = [
+        *_calls("vector halfvec sparsevec", *distances, "a < b", "a = a"),
+        *_calls("vector halfvec", "a + b", "a - b", "a || b"),
+        *_calls("vector_plus_1 halfvec_plus_1", "a * b"),
+        *_calls("bit", "a <~> b", "a <%> b"),
+    ]
+    _compare(bench, spec, calls)
+
+
+@case("passages:1000")
+def functions(bench: Bench, spec: str) -> None:
+    """Functions and aggregates, as above."""
+    dense = ("vector_dims(a)", "subvector(a, 2, 999)", "binary_quantize(a)", "avg(a)", "sum(a)")
+    calls = [
+        *_calls("vector halfvec sparsevec", "l2_normalize(a)", "{}_send(a)"),
+        *_calls("vector", "vector_norm(a)"),
+        *_calls("halfvec sparsevec", "l2_norm(a)"),
+        *_calls("vector halfvec", *dense),
+    ]
+    _compare(bench, spec, calls)
+
+
+@case("passages:1000")
+def casts(bench: Bench, spec: str) -> None:
+    """Casts, as above."""
+    types = ("vector", "halfvec", "sparsevec")
+    sources = (*types, "integers", "reals", "doubles", "numerics")
+    calls = [(kind, f"a::{to}") for kind in sources for to in types if kind != to]
+    _compare(bench, spec, [*calls, *_calls("vector halfvec", "a::real[]")])
+
+
+@case("passages:5000")
+def copy(bench: Bench, spec: str) -> None:
+    """COPY of the table to and from a file, with all that the server does besides."""
+    with tempfile.TemporaryDirectory() as folder, _side_by_side(bench, spec) as sides:
+        Path(folder).chmod(0o755)  # The servers may run as another user.
+        for side in sides:
+            side.execute("CREATE TEMP TABLE loaded (LIKE items) ON COMMIT DELETE ROWS")
+        for form in ("text", "binary"):
+            path = Path(folder, form)
+            with sides[0].cursor().copy(f"COPY items TO STDOUT (FORMAT {form})") as stream:
+                path.write_bytes(b"".join(stream))
+            path.chmod(0o644)
+            for label, what in (("in", f"loaded FROM '{path}'"), ("out", "items TO '/dev/null'")):
+                seconds, lead = _time_and_lead(sides, f"COPY {what} (FORMAT {form})", rounds=7)
+                bench.row(
+                    {"COPY": f"{form}, {label}", OURS: duration(seconds), "Ratio": ratio(lead, 1)}
+                )
+
+
+_QUERIES = 300
+
+# The last rows become the queries. Each has the distance of its tenth nearest row, as bits often tie.
+_CONVERT = """
+    ALTER TABLE items ALTER embedding TYPE {type} USING ({conversion})::{type};
+    CREATE TABLE queries (number int PRIMARY KEY, embedding {type}, radius float8);
+    ALTER TABLE queries ALTER embedding SET STORAGE plain;
+    WITH last AS (DELETE FROM items WHERE id > (SELECT max(id) - {count} FROM items) RETURNING *)
+    INSERT INTO queries SELECT row_number() OVER (ORDER BY id) - 1, embedding FROM last;
+    UPDATE queries q SET radius =
+        (SELECT embedding {operator} q.embedding FROM items ORDER BY 1 OFFSET 9 LIMIT 1)"""
+
+
+@dataclass(frozen=True)
+class _Converted(vectors.Dataset):
+    """A data set that exists only in a database, which therefore judges the answers."""
+
+    database: Database
+    operator: str
+
+    def recall(self, answers: Sequence[Sequence[int]], k: int) -> float:
+        pairs = [(number, row) for number, rows in enumerate(answers) for row in rows]
+        near_enough = f"""
+            SELECT count(*) FROM unnest(%s::int[], %s::int[]) answer (number, id)
+              JOIN queries q USING (number) JOIN items i ON i.id = answer.id
+             WHERE i.embedding {self.operator} q.embedding <= radius"""
+        with self.database.connect() as connection:
+            columns = [list(column) for column in zip(*pairs, strict=True)]
+            hits: int = connection.execute(near_enough, columns).fetchall()[0][0]
+        return hits / (k * len(answers))
+
+
+def _indexes(bench: Bench, spec: str, type_name: str, methods: Sequence[tuple[str, str]]) -> None:
+    """Compare each pair of our method and pgvector's, on the data converted to a type."""
+    data = vectors.load(spec)
+    bits = type_name == "bit"
+    metric, operator = ("hamming", "<~>") if bits else (data.metric, recall.OPERATORS[data.metric])
+    setup = _CONVERT.format(
+        type=f"{type_name}({data.dimensions})",
+        conversion="binary_quantize(embedding)" if bits else "embedding",
+        count=_QUERIES,
+        operator=operator,
+    )
+    statement = f"""
+        SELECT id FROM items
+         ORDER BY embedding {operator} (SELECT embedding FROM queries WHERE number = $1) LIMIT 10"""
+    lists = len(data.rows) // 1000  # As pgvector advises. Ours choose their own.
+
+    def contender(side: str, method: str) -> tuple[Database, recall.Searcher]:
+        index = f"CREATE INDEX ON items USING {method} (embedding {type_name}_{metric}_ops)"
+        options = {"hnsw": "m = 16, ef_construction = 64"}
+        if side == _PEER:
+            options["ivfflat"] = f"lists = {lists}"
+        index += f" WITH ({options[method]})" if method in options else ""
+        database = bench.database(_EXTENSIONS[side], spec, index, setup)
+        setting, least = ("hnsw.ef_search", 10) if method == "hnsw" else (f"{method}.probes", 1)
+
+        def at(effort: int) -> Workload:
+            settings = {"enable_seqscan": "off", setting: effort}
+            return database.queries(statement, range(_QUERIES), settings=settings)
+
+        judged = _Converted(data.name, data.metric, data.rows, data.queries, database, operator)
+        searcher = recall.Searcher(judged, 10, at, range(least, 1001), database.version)
+        searcher.effort_for(0.95)
+        return database, searcher
+
+    pairs = [(contender(OURS, ours), contender(_PEER, theirs)) for ours, theirs in methods]
+    bench.start_timing()
+    for names, ((our_db, ours), (their_db, theirs)) in zip(methods, pairs, strict=True):
+        points = recall.at_recall({OURS: ours, _PEER: theirs}, 0.95)
+        bench.row(
+            {
+                "Indexes": " against ".join(dict.fromkeys(names)),
+                **{side: point(found) for side, found in points.items()},
+                "Ratio": ratio(points[_PEER].seconds, points[OURS].seconds),
+                "Builds": ", ".join(duration(db.build_seconds) for db in (our_db, their_db)),
+                "Sizes": ", ".join(megabytes(db.index_bytes()) for db in (our_db, their_db)),
+            }
+        )
+
+
+@case("words:50000", "passages:50000")
+def halfvec(bench: Bench, spec: str) -> None:
+    """The 10 nearest ids at recall 0.95. In brackets: the recall, and the effort that gave it.
+
+    Builds and sizes are ours, then pgvector's; the builds were timed during preparation.
+    """
+    _indexes(
+        bench, spec, "halfvec", [("hnsw", "hnsw"), ("ivfflat", "ivfflat"), ("ivfpq", "ivfflat")]
+    )
+
+
+@case("passages:50000")
+def bit(bench: Bench, spec: str) -> None:
+    """The same for the signs of the elements, by Hamming distance."""
+    _indexes(bench, spec, "bit", [("hnsw", "hnsw"), ("ivfflat", "ivfflat")])
+
+
+@case("fashion:20000")
+def sparsevec(bench: Bench, spec: str) -> None:
+    """The same for sparsevec. Half of the pixels in `fashion` are zero."""
+    _indexes(bench, spec, "sparsevec", [("hnsw", "hnsw")])
