@@ -9,6 +9,7 @@
 extern "C" {
 #include "catalog/pg_type.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 }
@@ -135,20 +136,34 @@ Value HybridParts::bind(const SideQuery& words) {
     return {query_type[0], merge.run()[0][0].value};
 }
 
+void HybridParts::write_argument(Statement& statement, Side side, const SideQuery& query,
+                                 const Part& part) const {
+    if (side == kVectorSide)
+        statement << query.value << "::" << type_name(query.index.type);
+    else if (!table_.is_sharded())
+        statement << qualified(schema_, "to_bm25query") << "(" << query.value << ", "
+                  << pg::call(quote_literal_cstr, query.index.name.c_str()) << ")";
+    else if (part.is_remote())
+        statement << query.value;
+    else  // From the aggregate the planner knows that the parameter is bound, and looks for no index to bind
+          // it to.
+        statement << "(SELECT " << qualified(schema_, "bm25_merge") << "(" << query.value << "))";
+}
+
 HybridParts::Requests HybridParts::ask_for_candidates(Side side, const SideQuery& query, size_t count) {
     const SearchedIndex& index = query.index;
     return ask(side, [&](Statement& statement, uint32_t part) {
-        statement << "SELECT tableoid, ctid, " << index.operand << operator_name(index.ordering_operator)
-                  << query.value;
-        if (side == kVectorSide)
-            statement << "::" << type_name(index.type);
+        statement << "SELECT tableoid, ctid, " << index.operand << operator_name(index.ordering_operator);
+        write_argument(statement, side, query, parts_[part]);
         for (const Column& column : key_)
             statement << ", " << column.name;
         statement << " FROM " << parts_[part].source << " WHERE "
                   << (index.predicate.empty() ? "true" : index.predicate);
-        if (side == kTextSide)
+        if (side == kTextSide) {
             statement << " AND " << index.operand << " OPERATOR("
-                      << quoted(pg::call(get_namespace_name, schema_)) << ".@@@) " << query.value;
+                      << quoted(pg::call(get_namespace_name, schema_)) << ".@@@) ";
+            write_argument(statement, side, query, parts_[part]);
+        }
         filter_.write(statement);
         // Ties are broken here too, or which of them are candidates would depend on how the table is split.
         statement << " ORDER BY " << std::to_string(kValue + 1) << (key_.empty() ? ", 1, 2" : "");
@@ -164,7 +179,8 @@ BySide<std::vector<Candidate>> HybridParts::find(const BySide<std::optional<Side
     if (const std::optional<SideQuery>& embedding = queries[kVectorSide])
         requests[kVectorSide] = ask_for_candidates(kVectorSide, *embedding, count);
     if (const std::optional<SideQuery>& words = queries[kTextSide])
-        requests[kTextSide] = ask_for_candidates(kTextSide, {words->index, bind(*words)}, count);
+        requests[kTextSide] = ask_for_candidates(
+            kTextSide, {words->index, table_.is_sharded() ? bind(*words) : words->value}, count);
 
     std::vector<Oid> types = {OIDOID, TIDOID, FLOAT8OID};
     for (const Column& column : key_)

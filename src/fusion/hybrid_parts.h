@@ -48,6 +48,7 @@ private:
     ShardSession& session(const Request& request);
 
     Requests ask_for_candidates(Side side, const SideQuery& query, size_t count);
+    void write_argument(Statement& statement, Side side, const SideQuery& query, const Part& part) const;
     void write_index_lookup(Statement& statement, const Part& part, const SearchedIndex& index) const;
 
     const HybridTable& table_;

@@ -8,6 +8,8 @@
 
 extern "C" {
 #include "access/amapi.h"
+#include "catalog/partition.h"
+#include "catalog/pg_type.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
@@ -41,7 +43,9 @@ bool is_served(const Method& method, const PlannerInfo& root, const IndexPath& p
         return has_match_clause(path);
     // A query that wants every row is owed all of them in exact order, which a sort gives sooner.
     return list_length(path.indexorderbys) == 1 && linitial_int(path.indexorderbycols) == 0 &&
-           (!method.traits().is_approximate || wants_some_rows(root));
+           (!method.traits().is_approximate || wants_some_rows(root)) &&
+           !is_for_another_index(*path.indexinfo,
+                                 pg::item<Expr>(pg::item<OpExpr>(path.indexorderbys, 0)->args, 1));
 }
 
 void estimate_cost(PlannerInfo* root, IndexPath* path, double, Cost* startup_cost, Cost* total_cost,
@@ -85,6 +89,22 @@ bool wants_some_rows(const PlannerInfo& root) {
     // A window or DISTINCT may want an order that a sort above it then changes, having read every row.
     return root.sort_pathkeys == NIL || root.query_pathkeys == NIL ||
            linitial(root.sort_pathkeys) == linitial(root.query_pathkeys);
+}
+
+bool is_for_another_index(const IndexOptInfo& index, Expr* argument) {
+    const auto* binding = BRAID_NODE_IF(FuncExpr, argument);
+    const auto* named = binding != nullptr && list_length(binding->args) > 1
+                            ? BRAID_NODE_IF(Const, lsecond(binding->args))
+                            : nullptr;
+    if (named == nullptr || named->consttype != REGCLASSOID ||
+        DatumGetObjectId(named->constvalue) == index.indexoid)
+        return false;
+    for (const IndexOptInfo* other : pg::items<IndexOptInfo>(index.rel->indexlist))
+        if (other != &index && other->relam == index.relam &&
+            (other->indexoid == DatumGetObjectId(named->constvalue) ||
+             list_member_oid(get_partition_ancestors(other->indexoid), DatumGetObjectId(named->constvalue))))
+            return true;
+    return false;
 }
 
 SearchCosts SearchCosts::of(const IndexOptInfo& index, const Method& method) {

@@ -15,6 +15,10 @@ const Method* method_of(const IndexOptInfo& index);
 // The query has a LIMIT or a cursor that spares it from reading every row, so it may be approximate.
 bool wants_some_rows(const PlannerInfo& root);
 
+// The ordering operator's argument is a text query that is bound to another index. This one would have to
+// score every row from the table.
+bool is_for_another_index(const IndexOptInfo& index, Expr* argument);
+
 // The processor's share of a search; pages are not counted.
 struct SearchCosts {
     double index_rows;

@@ -156,7 +156,8 @@ public:
 
     void offer() {
         const bool is_ordered = match_order();
-        if (!is_ordered && !match_any_radius())
+        if ((!is_ordered && !match_any_radius()) ||
+            index::is_for_another_index(*index_, path_.distance.argument))
             return;
         const Distance& distance = path_.distance;
         const KeyShape order =

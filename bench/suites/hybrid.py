@@ -1,0 +1,115 @@
+"""Hybrid search beside pgvector with pg_textsearch, and over partitions and shards."""
+
+from bench.data import text, vectors
+from bench.data.embedding import Vectors
+from bench.harness import OURS, Bench, case
+from bench.recall import sql_searcher
+from bench.report import duration, ratio
+from bench.timing import Parameter, race
+
+CANDIDATES = 100
+TARGET_RECALL = 0.95
+QUERIES = 200
+
+_PRIMARY_KEY = "ALTER TABLE items ADD PRIMARY KEY (id)"
+_HNSW = "CREATE INDEX ON items USING hnsw (embedding vector_cosine_ops)"
+_OUR_INDEXES = f"{_HNSW}; CREATE INDEX ON items USING bm25 (body)"
+_PEER_INDEXES = (
+    f"{_HNSW}; CREATE INDEX words ON items USING bm25 (body) WITH (text_config = 'english')"
+)
+
+_BY_HAND = f"""
+    WITH near AS (SELECT id, embedding <=> $1 AS d FROM items ORDER BY d LIMIT {CANDIDATES}),
+         words AS (SELECT id, body <@> $2 AS d FROM items WHERE body @@@ $2
+                   ORDER BY d LIMIT {CANDIDATES})
+    SELECT id, rrf(rank) AS score FROM (
+        SELECT id, row_number() OVER (ORDER BY d) AS rank FROM near
+        UNION ALL
+        SELECT id, row_number() OVER (ORDER BY d) FROM words
+    ) hits GROUP BY id ORDER BY score DESC LIMIT 10"""
+_ONE_CALL = "SELECT (doc).id, score FROM hybrid_search(NULL::items, $2, $1, key => 'id')"
+# Only ids and ranks, since the peers compute a selected distance or score again.
+_PEERS = f"""
+    SELECT id, sum(1 / (60 + rank::float8)) AS score FROM (
+        SELECT id, row_number() OVER () AS rank
+        FROM (SELECT id FROM items ORDER BY embedding <=> $1 LIMIT {CANDIDATES}) near
+        UNION ALL
+        SELECT id, row_number() OVER ()
+        FROM (SELECT id FROM items ORDER BY body <@> to_bm25query($2, 'words')
+              LIMIT {CANDIDATES}) words
+    ) hits GROUP BY id ORDER BY score DESC LIMIT 10"""
+
+
+def _passages(spec: str) -> vectors.Dataset:
+    return vectors.load(spec.replace("hybrid", "passages"))
+
+
+def _questions(embeddings: Vectors) -> list[tuple[Parameter, ...]]:
+    return list(zip(embeddings, text.questions(), strict=True))[:QUERIES]
+
+
+@case("hybrid")
+def query(bench: Bench, spec: str) -> None:
+    """The 10 best of 100 + 100 candidates. In brackets: vector recall@100, and `ef_search`."""
+    if not bench.has("pg_textsearch"):
+        return
+    data = _passages(spec)
+    ours = bench.database(OURS, spec, _OUR_INDEXES, _PRIMARY_KEY)
+    theirs = bench.database("vector pg_textsearch", spec, _PEER_INDEXES, _PRIMARY_KEY)
+    settings, notes = {}, {}
+    for database in (ours, theirs):
+        searcher = sql_searcher(
+            database, data, "hnsw.ef_search", range(CANDIDATES, 1001), CANDIDATES
+        )
+        effort = searcher.effort_for(TARGET_RECALL)
+        settings[database] = {"hnsw.ef_search": effort}
+        notes[database] = f"({searcher.recall(effort):.3f} at {effort})"
+    bench.start_timing()
+    questions = _questions(data.queries)
+    times = race(
+        {
+            "by hand": ours.queries(_BY_HAND, questions, settings=settings[ours]),
+            "one call": ours.queries(_ONE_CALL, questions, settings=settings[ours]),
+            "one call, default effort": ours.queries(_ONE_CALL, questions),
+            "peers": theirs.queries(_PEERS, questions, settings=settings[theirs]),
+        }
+    )
+    their_seconds = times.pop("peers")
+    for shape, seconds in times.items():
+        bench.row(
+            {
+                "Query": shape,
+                OURS: f"{duration(seconds)} {'' if 'default' in shape else notes[ours]}".strip(),
+                "pgvector and pg_textsearch": f"{duration(their_seconds)} {notes[theirs]}",
+                "Ratio": ratio(their_seconds, seconds),
+            }
+        )
+
+
+def _partitioned(count: int) -> str:
+    return rf"""
+        ALTER TABLE items RENAME TO whole;
+        CREATE TABLE items (LIKE whole) PARTITION BY HASH (id);
+        SELECT format('CREATE TABLE items_%s PARTITION OF items '
+                      'FOR VALUES WITH (MODULUS {count}, REMAINDER %1$s)', n)
+        FROM generate_series(0, {count - 1}) n \gexec
+        INSERT INTO items SELECT * FROM whole;
+        DROP TABLE whole"""
+
+
+@case("hybrid:50000")
+def partitions(bench: Bench, spec: str) -> None:
+    """hybrid_search over hash partitions of `id`: all of them, and one that a filter picks."""
+    databases = {
+        count: bench.database(OURS, spec, _OUR_INDEXES, _partitioned(count))
+        for count in (1, 10, 500)
+    }
+    bench.start_timing()
+    questions = _questions(_passages(spec).queries)[:25]
+    pruned = _ONE_CALL.replace("key =>", """filter => '{"id": 7}', key =>""")
+    for count, database in databases.items():
+        statements = {"All partitions": _ONE_CALL, "One partition": pruned}
+        times = race(
+            {name: database.queries(sql, questions) for name, sql in statements.items()}, 1
+        )
+        bench.row({"Partitions": count, **{name: duration(time) for name, time in times.items()}})
