@@ -9,8 +9,9 @@ namespace braid::hnsw {
 namespace {
 
 // A node is compared with this many others for each unit of ef_construction.
-const size_t kComparisons = getenv("B_CMP") ? atoi(getenv("B_CMP")) : 128;
-constexpr size_t kFewestCells = 8;
+constexpr size_t kComparisons = 112;
+constexpr size_t kFewestCells = 6;
+constexpr size_t kTrialRows = 384;
 constexpr size_t kBlockSize = 768;
 constexpr size_t kLargestBatch = 32768;
 
@@ -49,6 +50,8 @@ public:
         // Several batches each, so that no member waits long for the last.
         const size_t batches = parts_of(
             layer_.size(), std::min(largest, layer_.size() / (4 * team_.size()) + 1024), team_.size());
+        if (cells_per_row_ > kFewestCells && layer_.size() > 16 * kTrialRows)
+            drop_idle_cells(std::min(kTrialRows, largest));
         for (size_t range = 0; range < range_count_; ++range)
             offers_.push_back(team_.create_file(layer_.file_name("offers", team_.member(), range)));
         team_.share_out(batches, [&](size_t batch) {
@@ -65,15 +68,16 @@ public:
     size_t range_count() const { return range_count_; }
 
 private:
-    void link_batch(size_t first, size_t end) {
-        batch_.clear();
-        nodes_.clear();
+    void add_to_batch(size_t first, size_t end) {
         layer_.visit(graph_, first, end, [&](NodeId node, const Slot& slot) {
             if (slot.role != Role::node)
                 return;
             batch_.add(slot.code());
             nodes_.push_back(node);
         });
+    }
+
+    graph::CellChoices search_batch() {
         graph::CellChoices choices = layer_.cells.choose(batch_, cells_per_row_);
         for (size_t row = 0; row < batch_.size(); ++row)
             keep_within_budget(choices.of(row));
@@ -82,6 +86,33 @@ private:
             batch_, choices, layer_.cells.size(),
             [&](uint32_t cell, graph::BlockVisitor visit) { read_cell(cell, visit); }, shortlists_,
             &best_of_cells_);
+        return choices;
+    }
+
+    // Where a trial shows that the farther cells hold hardly any of a node's nearest, they are left out.
+    void drop_idle_cells(size_t trial_rows) {
+        for (size_t row = 0; row < trial_rows; ++row)
+            add_to_batch(row * layer_.size() / trial_rows, row * layer_.size() / trial_rows + 1);
+        graph::CellChoices choices = search_batch();
+        std::vector<size_t> found(cells_per_row_);
+        for (size_t row = 0; row < batch_.size(); ++row) {
+            const std::span<const NodeId> nearest = shortlists_.sorted(row);
+            for (const NodeId node : nearest.first(std::min<size_t>(nearest.size(), graph_.meta().m))) {
+                const auto after = std::ranges::upper_bound(layer_.cell_starts, layer_.position(node));
+                const std::span<const uint32_t> cells = choices.of(row);
+                ++found[std::ranges::find(cells, after - layer_.cell_starts.begin() - 1) - cells.begin()];
+            }
+        }
+        size_t spare = batch_.size() * graph_.meta().m / 100;
+        while (cells_per_row_ > kFewestCells && found[cells_per_row_ - 1] < spare)
+            spare -= found[--cells_per_row_];
+    }
+
+    void link_batch(size_t first, size_t end) {
+        batch_.clear();
+        nodes_.clear();
+        add_to_batch(first, end);
+        search_batch();
         for (size_t row = 0; row < batch_.size(); ++row)
             link_row(row);
     }

@@ -9,7 +9,7 @@
 namespace braid::hnsw {
 namespace {
 
-const size_t kCellSize = getenv("B_CELL") ? atoi(getenv("B_CELL")) : 384;
+constexpr size_t kCellSize = 320;
 constexpr size_t kSamplesPerCell = 24;
 constexpr size_t kFewestSamplesPerCell = 4;
 

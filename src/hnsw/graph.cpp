@@ -135,11 +135,11 @@ void Graph::prefetch_links(NodeId node) const {
     if (hint.slot_count == 0)
         return;
     const auto* slot = reinterpret_cast<const std::byte*>(slot_in(hint, node));
-    __builtin_prefetch(pg::BufferPeek::page(hint.buffer));
-    pg::prefetch_bytes(slot + hint.slot_size - meta_.links_size(), meta_.links_size());
+    prefetch(pg::BufferPeek::page(hint.buffer));
+    prefetch(slot + hint.slot_size - meta_.links_size(), meta_.links_size());
     if (meta_.filter_width > 0)
-        __builtin_prefetch(slot + (hint.slot_count - slot_of(node)) * hint.slot_size +
-                           slot_of(node) * meta_.filter_width);
+        prefetch(slot + (hint.slot_count - slot_of(node)) * hint.slot_size +
+                 slot_of(node) * meta_.filter_width);
 }
 
 void Graph::prefetch_filter_bytes(BlockNumber block) const {
@@ -147,10 +147,9 @@ void Graph::prefetch_filter_bytes(BlockNumber block) const {
     if (hint.slot_count == 0)
         return;
     const std::byte* page = pg::BufferPeek::page(hint.buffer);
-    pg::BufferPeek::prefetch(hint.buffer);
-    __builtin_prefetch(page);
-    pg::prefetch_bytes(page + kSlotsOffset + hint.slot_count * hint.slot_size,
-                       hint.slot_count * meta_.filter_width);
+    pg::BufferPeek::prefetch_header(hint.buffer);
+    prefetch(page);
+    prefetch(page + kSlotsOffset + hint.slot_count * hint.slot_size, hint.slot_count * meta_.filter_width);
 }
 
 const Slot* Graph::copy_slot(NodeId node) const {

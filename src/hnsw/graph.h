@@ -123,8 +123,8 @@ private:
             return;
         // Past this, the processor's own prefetcher follows the read.
         constexpr size_t kMostBytes = 1024;
-        pg::BufferPeek::prefetch(hint.buffer);
-        pg::prefetch_bytes(slot_in(hint, node), std::min(kMostBytes, hint.slot_size - meta_.links_size()));
+        pg::BufferPeek::prefetch_header(hint.buffer);
+        prefetch(slot_in(hint, node), std::min(kMostBytes, hint.slot_size - meta_.links_size()));
     }
     void adopt(const Meta& meta);
     const Slot* copy_slot(NodeId node) const;

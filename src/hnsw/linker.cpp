@@ -9,9 +9,6 @@ constexpr int kAttempts = 4;
 bool contains(std::span<const NodeId> nodes, NodeId node) {
     return std::ranges::find(nodes, node) != nodes.end();
 }
-int env(const char* name, int value) {
-    return getenv(name) ? atoi(getenv(name)) : value;
-}
 
 }  // namespace
 
@@ -24,15 +21,14 @@ Linker::Linker(Graph& graph)
       point_(codec_.dimensions()) {}
 
 graph::PruneRule Linker::first_rule() const {
-    static const size_t most = env("B_MOST", 24), least = env("B_LEAST", 8);
     const size_t m = graph_.meta().m;
-    return {.most = m * most / 16, .least = m * least / 16};
+    return {.most = m + m / 8, .least = m - m / 4};
 }
 
+// It leaves a little room, so that the next offers need no pruning.
 graph::PruneRule Linker::overflow_rule() const {
-    static const size_t most = env("B_OMOST", 30), least = env("B_OLEAST", 24);
     const size_t m = graph_.meta().m;
-    return {.most = m * most / 16, .least = m * least / 16, .considered = 8 * m};
+    return {.most = 2 * m - m / 8, .least = 2 * m - m / 4, .considered = 8 * m};
 }
 
 void Linker::copy_code(const Slot& slot, size_t codec, std::byte* out) {

@@ -15,7 +15,7 @@ namespace {
 using index::Candidate;
 
 // How many standard deviations of a code's error a bound allows for.
-const float kWalkDeviations = getenv("B_Z") ? atof(getenv("B_Z")) : 2;
+constexpr float kWalkDeviations = 2;
 constexpr float kSweepDeviations = 6;
 
 // Rough costs in nanoseconds, for the choice between the two.

@@ -3,16 +3,10 @@
 
 #include <atomic>
 
+#include "core/prefetch.h"
 #include "pg/compat.h"
 
 namespace braid::pg {
-
-inline void prefetch_bytes(const void* start, size_t size) {
-    constexpr uintptr_t kLine = 64;
-    const auto first = reinterpret_cast<uintptr_t>(start);
-    for (uintptr_t line = first & ~(kLine - 1); line < first + size; line += kLine)
-        __builtin_prefetch(reinterpret_cast<const void*>(line));
-}
 
 // Read from page(), then ask holds(): if it says no, the bytes were some other page's.
 // `buffer` must be a shared one, which is to say positive.
@@ -23,7 +17,7 @@ public:
     static const std::byte* page(Buffer buffer) {
         return reinterpret_cast<const std::byte*>(BufferBlocks) + static_cast<size_t>(buffer - 1) * BLCKSZ;
     }
-    static void prefetch(Buffer buffer) { __builtin_prefetch(GetBufferDescriptor(buffer - 1)); }
+    static void prefetch_header(Buffer buffer) { prefetch(GetBufferDescriptor(buffer - 1)); }
 
     bool holds(Buffer buffer, BlockNumber block) const {
         std::atomic_thread_fence(std::memory_order_acquire);

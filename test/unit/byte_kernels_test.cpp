@@ -49,7 +49,15 @@ TEST(CodeKernels, MatchPlainLoops) {
                     ASSERT_EQ(wide[i], x);
                     ASSERT_EQ(centred[i], bits == 4 ? 2 * x - 15 : (x - 127) >> 1);
                 }
-                EXPECT_EQ(simd::code_product(bits)(code.data(), levels.data(), dimensions), product);
+                const simd::CodeProducts kernels = simd::code_products(bits);
+                EXPECT_EQ(kernels.one(code.data(), levels.data(), dimensions), product);
+                const auto others = random_integers<uint8_t>(random, code.size() + 7, 0, 255);
+                std::vector<const uint8_t*> codes(7);
+                std::iota(codes.begin(), codes.end(), others.data());
+                std::vector<int32_t> products(codes.size());
+                kernels.many(codes, levels.data(), dimensions, products.data());
+                for (size_t i = 0; i < codes.size(); ++i)
+                    EXPECT_EQ(products[i], kernels.one(codes[i], levels.data(), dimensions));
                 EXPECT_EQ(sum, std::accumulate(centred.begin(), centred.end(), 0));
             }
         }
@@ -120,6 +128,20 @@ TEST(Threshold, MatchesPlainLoops) {
             EXPECT_EQ(simd::count_below(values, 7), expected.size());
             EXPECT_EQ(simd::smallest(values), least);
             EXPECT_EQ(simd::position_of_smallest(values), std::ranges::find(values, least) - values.begin());
+        }
+    });
+}
+
+TEST(Threshold, SortsDistinctKeys) {
+    for_each_simd_target([] {
+        Random random(4);
+        for (size_t size = 0; size < 250; size += 7) {
+            std::vector<uint64_t> keys(size);
+            std::ranges::generate(keys, [&] { return random.next() >> 1; });
+            std::vector<uint64_t> expected = keys;
+            std::ranges::sort(expected);
+            simd::sort_distinct(keys);
+            EXPECT_EQ(keys, expected);
         }
     });
 }

@@ -57,7 +57,7 @@ public:
             rows_.clear();
             for (const uint32_t choice : part) {
                 rows_.push_back(batch_[choice / per_row_]);
-                lists_.prefetch(choice / per_row_);
+                lists_.expect_offer(choice / per_row_);
             }
             panel_.distances(sum, rows_, distances_.data());
             for (size_t i = 0; i < part.size(); ++i)

@@ -22,6 +22,10 @@ public:
     virtual void aim_at_code(const std::byte* code) = 0;
     // Safe on any bytes. It may be NaN or infinite, if the vectors' squares overflow.
     virtual float distance(const std::byte* code) const = 0;
+    virtual void distances(std::span<const std::byte* const> codes, float* out) const {
+        for (const std::byte* code : codes)
+            *out++ = distance(code);
+    }
     // The standard deviation of distance(code), given its value.
     virtual float error(const std::byte* code, float distance) const = 0;
     // Valid until the probe is aimed again.

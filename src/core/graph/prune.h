@@ -28,15 +28,17 @@ public:
                                      const PruneRule& rule);
 
 private:
-    struct Candidate {
-        float distance;
-        uint32_t position;
-    };
+    void measure(std::span<const std::byte> candidates, const std::byte* node, const PruneRule& rule);
+    void reject_near(const std::byte* taken);
 
     size_t code_size_;
     std::unique_ptr<Probe> probe_;
-    std::vector<Candidate> sorted_;
-    std::vector<Candidate> open_;
+    // The bits of each candidate's distance, then its position: nearest first.
+    std::vector<uint64_t> sorted_;
+    // Those that are neither taken nor rejected, nearest last, and their codes.
+    std::vector<uint64_t> open_;
+    std::vector<const std::byte*> open_codes_;
+    std::vector<float> distances_;
     std::vector<uint32_t> taken_;
 };
 

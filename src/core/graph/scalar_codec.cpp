@@ -6,6 +6,7 @@
 //
 // A product code is a dictionary-compressed 8-bit code, and is expanded to one to be measured.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -55,9 +56,10 @@ public:
     }
 
     int bits() const { return bits_; }
+    bool has_dictionary() const { return !dictionary_.empty(); }
     float zero_level() const { return top_ / 2; }
 
-    // In the form that simd::code_product reads. Valid until the next call.
+    // In the form that simd::code_products reads. Valid until the next call.
     const uint8_t* levels(const std::byte* code) const {
         const auto* stored = reinterpret_cast<const uint8_t*>(code + sizeof(CodeScale));
         if (dictionary_.empty())
@@ -161,7 +163,7 @@ private:
 class ScalarProbe final : public Probe {
 public:
     explicit ScalarProbe(const ScalarCodec& codec)
-        : codec_(codec), product_(simd::code_product(codec.bits())), levels_(codec.dimensions()) {}
+        : codec_(codec), products_(simd::code_products(codec.bits())), levels_(codec.dimensions()) {}
 
     void aim_at_point(std::span<const float> point) override {
         const std::span<const float> r = codec_.residual(point);
@@ -185,11 +187,26 @@ public:
             simd::centre_code(codec_.bits(), codec_.levels(code), levels_.size(), levels_.data());
         bias_ = codec_.zero_level() * static_cast<float>(sum);
         squared_radius_ = scale_of(code).squared_radius;
-        twice_step_ = 2 * ratio(squared_radius_, scaled_product(code));
+        twice_step_ = 2 * ratio(squared_radius_,
+                                scale_of(code).step * (static_cast<float>(product_with(code)) - bias_));
     }
 
-    float distance(const std::byte* code) const override {
-        return squared_radius_ + scale_of(code).squared_radius - twice_step_ * scaled_product(code);
+    float distance(const std::byte* code) const override { return distance_from(code, product_with(code)); }
+
+    void distances(std::span<const std::byte* const> codes, float* out) const override {
+        if (codec_.has_dictionary())
+            return Probe::distances(codes, out);
+        constexpr size_t kAtOnce = 64;
+        std::array<const uint8_t*, kAtOnce> levels;
+        std::array<int32_t, kAtOnce> sums;
+        for (size_t first = 0; first < codes.size(); first += kAtOnce) {
+            const size_t count = std::min(kAtOnce, codes.size() - first);
+            for (size_t i = 0; i < count; ++i)
+                levels[i] = reinterpret_cast<const uint8_t*>(codes[first + i] + sizeof(CodeScale));
+            products_.many({levels.data(), count}, levels_.data(), levels_.size(), sums.data());
+            for (size_t i = 0; i < count; ++i)
+                out[first + i] = distance_from(codes[first + i], sums[i]);
+        }
     }
 
     // Each side's error meets only the part of the other side that is at right angles to it.
@@ -209,13 +226,17 @@ public:
     }
 
 private:
-    float scaled_product(const std::byte* code) const {
-        const int32_t sum = product_(codec_.levels(code), levels_.data(), levels_.size());
-        return scale_of(code).step * (static_cast<float>(sum) - bias_);
+    int32_t product_with(const std::byte* code) const {
+        return products_.one(codec_.levels(code), levels_.data(), levels_.size());
+    }
+    float distance_from(const std::byte* code, int32_t product) const {
+        const CodeScale& scale = scale_of(code);
+        return squared_radius_ + scale.squared_radius -
+               twice_step_ * scale.step * (static_cast<float>(product) - bias_);
     }
 
     const ScalarCodec& codec_;
-    simd::CodeProduct product_;
+    simd::CodeProducts products_;
     std::vector<int8_t> levels_;
     float squared_radius_ = 0;
     float twice_step_ = 0;

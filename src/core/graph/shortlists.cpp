@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "core/simd/threshold.h"
 
@@ -16,10 +17,10 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 float find_limit(std::span<const float> values, float high, size_t least, size_t most) {
     float low = simd::smallest(values);
     if (high == kInfinity)
-        high = std::nextafter(*std::max_element(values.begin(), values.end()), kInfinity);
+        high = std::nextafter(*std::max_element(values.begin(), values.begin() + least), kInfinity);
     while (true) {
         const float middle = low / 2 + high / 2;
-        if (middle <= low || middle >= high)
+        if (std::isnan(middle) || middle <= low || middle >= high)
             return high;
         const size_t count = simd::count_below(values, middle);
         if (count >= least && count <= most)
@@ -41,13 +42,14 @@ void Shortlists::offer(size_t row, std::span<const float> distances, std::span<c
     if (distances_.size() < room) {
         distances_.resize(room);
         ids_.resize(room);
+        positions_.resize(room);
     }
     List& list = lists_[row];
     const size_t kept = simd::keep_below(distances, list.limit, 0, distances_.data(), ids_.data());
     if (list.size + kept > 2 * length_) {
         for (size_t i = 0; i < kept; ++i)
             ids_[i] = ids[ids_[i]];
-        cut(row, kept);
+        cut(row, kept, length_ + length_ / 4);
         return;
     }
     Entry* out = &entries_[row * 2 * length_ + list.size];
@@ -57,7 +59,7 @@ void Shortlists::offer(size_t row, std::span<const float> distances, std::span<c
 }
 
 // Keeps the nearest of the row's entries and of the first `offered` in the scratch arrays.
-void Shortlists::cut(size_t row, size_t offered) {
+void Shortlists::cut(size_t row, size_t offered, size_t most) {
     List& list = lists_[row];
     Entry* entries = &entries_[row * 2 * length_];
     for (size_t i = 0; i < list.size; ++i) {
@@ -65,26 +67,28 @@ void Shortlists::cut(size_t row, size_t offered) {
         ids_[offered + i] = entries[i].id;
     }
     const std::span<const float> all(distances_.data(), offered + list.size);
-    const size_t most = length_ + length_ / 8;
     float limit = find_limit(all, list.limit, length_, most);
-    const bool has_ties = simd::count_below(all, limit) > most;
-    if (has_ties)
-        limit = std::nextafter(limit, -kInfinity);
-
     size_t size = 0;
-    for (size_t i = 0; i < all.size(); ++i) {
-        entries[size] = {all[i], ids_[i]};
-        size += all[i] < limit && size < most ? 1 : 0;
+    if (simd::count_below(all, limit) <= most) {
+        size = simd::keep_below(all, limit, 0, distances_.data(), positions_.data());
+        for (size_t i = 0; i < size; ++i)
+            entries[i] = {distances_[i], ids_[positions_[i]]};
+    } else {
+        // Many tie for the last place.
+        std::iota(positions_.begin(), positions_.end(), 0);
+        const auto last = positions_.begin() + static_cast<ptrdiff_t>(length_ - 1);
+        std::nth_element(positions_.begin(), last, positions_.begin() + std::ssize(all),
+                         [&](uint32_t a, uint32_t b) { return all[a] < all[b]; });
+        for (; size < length_; ++size)
+            entries[size] = {all[positions_[size]], ids_[positions_[size]]};
+        limit = all[*last];
     }
-    for (size_t i = 0; has_ties && i < all.size() && size < length_; ++i)
-        if (all[i] == limit)
-            entries[size++] = {all[i], ids_[i]};
     list = {limit, static_cast<uint32_t>(size)};
 }
 
 std::span<const uint32_t> Shortlists::nearest(size_t row) {
     if (lists_[row].size > length_ + length_ / 8)
-        cut(row, 0);
+        cut(row, 0, length_ + length_ / 8);
     const Entry* entries = &entries_[row * 2 * length_];
     std::transform(entries, entries + lists_[row].size, ids_.begin(), [](Entry entry) { return entry.id; });
     return {ids_.data(), lists_[row].size};

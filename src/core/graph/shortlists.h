@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "core/prefetch.h"
+
 namespace braid::graph {
 
 // For each of many rows, the nearest ids that it has been offered.
@@ -14,9 +16,7 @@ public:
     void reset(size_t rows, size_t length);
     // `ids` has one element for each distance.
     void offer(size_t row, std::span<const float> distances, std::span<const uint32_t> ids);
-    void prefetch(size_t row) const {
-        __builtin_prefetch(&entries_[row * 2 * length_ + lists_[row].size], 1);
-    }
+    void expect_offer(size_t row) const { prefetch(&entries_[row * 2 * length_ + lists_[row].size]); }
 
     // The nearest `length`, or a few more, in no order. Valid until the next call.
     std::span<const uint32_t> nearest(size_t row);
@@ -33,13 +33,14 @@ private:
         uint32_t id;
     };
 
-    void cut(size_t row, size_t offered);
+    void cut(size_t row, size_t offered, size_t most);
 
     size_t length_ = 0;
     std::vector<List> lists_;
     std::vector<Entry> entries_;  // twice `length_` for each row, so that cuts are rare
     std::vector<float> distances_;
     std::vector<uint32_t> ids_;
+    std::vector<uint32_t> positions_;
 };
 
 }  // namespace braid::graph

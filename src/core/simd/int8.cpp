@@ -22,40 +22,78 @@ int32_t total(hn::Vec<Words> sums) {
     return hn::GetLane(hn::SumOfLanes(Words(), sums));
 }
 
-int32_t product_8(const uint8_t* code, const int8_t* levels, size_t dimensions) {
+// Adds to sums[c] the products of codes[c], so that the levels are loaded once for all of them.
+template <int kBits, size_t kCodes>
+HWY_INLINE void add_products(const uint8_t* const* codes, const int8_t* levels, size_t dimensions,
+                             hn::Vec<Words>* sums) {
+    const size_t size = dimensions * kBits / 8;
+    const auto nibble = hn::Set(Words(), 0x0F0F0F0F);
+    size_t i = 0;
+    for (; i + kVectorBytes <= size; i += kVectorBytes) {
+        HWY_UNROLL(4)
+        for (size_t c = 0; c < kCodes; ++c) {
+            const auto packed = load_words(codes[c] + i);
+            sums[c] = add_byte_products(sums[c], kBits == 8 ? packed : hn::And(packed, nibble),
+                                        load_words(levels + i));
+            if constexpr (kBits == 4)
+                sums[c] = add_byte_products(sums[c], hn::And(hn::ShiftRight<4>(packed), nibble),
+                                            load_words(levels + size + i));
+        }
+    }
+#if HWY_MAX_BYTES == 64
+    if (kBits == 4 && i < size) {
+        const auto load = [](const void* bytes) HWY_ATTR {
+            return hn::LoadU(hn::Half<Words>(), static_cast<const int32_t*>(bytes));
+        };
+        const auto last_levels = hn::Combine(Words(), load(levels + size + i), load(levels + i));
+        HWY_UNROLL(4)
+        for (size_t c = 0; c < kCodes; ++c) {
+            const auto packed = load(codes[c] + i);
+            const auto both = hn::Combine(Words(), hn::ShiftRight<4>(packed), packed);
+            sums[c] = add_byte_products(sums[c], hn::And(both, nibble), last_levels);
+        }
+    }
+#endif
+}
+
+template <int kBits>
+int32_t product(const uint8_t* code, const int8_t* levels, size_t dimensions) {
     auto sums = hn::Zero(Words());
-    for (size_t i = 0; i < dimensions; i += kVectorBytes)
-        sums = add_byte_products(sums, load_words(code + i), load_words(levels + i));
+    add_products<kBits, 1>(&code, levels, dimensions, &sums);
     return total(sums);
 }
 
-int32_t product_4(const uint8_t* code, const int8_t* levels, size_t dimensions) {
-    const size_t half = dimensions / 2;
-    const auto nibble = hn::Set(Words(), 0x0F0F0F0F);
-    auto low = hn::Zero(Words());
-    auto high = hn::Zero(Words());
-    size_t i = 0;
-    for (; i + kVectorBytes <= half; i += kVectorBytes) {
-        const auto packed = load_words(code + i);
-        low = add_byte_products(low, hn::And(packed, nibble), load_words(levels + i));
-        high = add_byte_products(high, hn::And(hn::ShiftRight<4>(packed), nibble),
-                                 load_words(levels + half + i));
+// Adds up the vector's blocks of four lanes.
+template <class D>
+HWY_INLINE void store_block_sum(D d, hn::Vec<D> blocks, int32_t* out) {
+    if constexpr (hn::MaxLanes(D()) == 4) {
+        hn::StoreU(blocks, d, out);
+    } else {
+        const hn::Half<D> half;
+        store_block_sum(half, hn::Add(hn::LowerHalf(half, blocks), hn::UpperHalf(half, blocks)), out);
     }
-#if HWY_MAX_BYTES == 64
-    if (i < half) {
-        const hn::Half<Words> narrow;
-        const auto load = [&](const void* bytes)
-                              HWY_ATTR { return hn::LoadU(narrow, static_cast<const int32_t*>(bytes)); };
-        const auto packed = load(code + i);
-        low = add_byte_products(low, hn::And(hn::Combine(Words(), hn::ShiftRight<4>(packed), packed), nibble),
-                                hn::Combine(Words(), load(levels + half + i), load(levels + i)));
-    }
-#endif
-    return total(hn::Add(low, high));
 }
 
-CodeProduct product_for(int bits) {
-    return bits == 4 ? product_4 : product_8;
+template <int kBits>
+void products(std::span<const uint8_t* const> codes, const int8_t* levels, size_t dimensions, int32_t* out) {
+    const Words d;
+    const auto interleaved_sum = [&](auto a, auto b) HWY_ATTR {
+        return hn::Add(hn::InterleaveLower(d, a, b), hn::InterleaveUpper(d, a, b));
+    };
+    size_t c = 0;
+    for (; c + 4 <= codes.size(); c += 4) {
+        hn::Vec<Words> sums[4] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+        add_products<kBits, 4>(&codes[c], levels, dimensions, sums);
+        store_block_sum(d,
+                        interleaved_sum(interleaved_sum(sums[0], sums[2]), interleaved_sum(sums[1], sums[3])),
+                        out + c);
+    }
+    for (; c < codes.size(); ++c)
+        out[c] = product<kBits>(codes[c], levels, dimensions);
+}
+
+CodeProducts product_for(int bits) {
+    return bits == 4 ? CodeProducts{product<4>, products<4>} : CodeProducts{product<8>, products<8>};
 }
 
 void widen(int bits, const uint8_t* code, size_t dimensions, uint8_t* out) {
@@ -98,7 +136,7 @@ HWY_EXPORT(product_for);
 HWY_EXPORT(widen);
 HWY_EXPORT(centre);
 
-CodeProduct code_product(int bits) {
+CodeProducts code_products(int bits) {
     return HWY_DYNAMIC_DISPATCH(product_for)(bits);
 }
 

@@ -6,16 +6,21 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace braid::simd {
 
 // The signed bytes that go with 8-bit codes must be within this, so that AVX2 does not saturate.
 inline constexpr int kMaxLevelFor8Bits = 64;
 
-using CodeProduct = int32_t (*)(const uint8_t* code, const int8_t* levels, size_t dimensions);
+// The kernels themselves, since a search calls them thousands of times.
+struct CodeProducts {
+    int32_t (*one)(const uint8_t* code, const int8_t* levels, size_t dimensions);
+    void (*many)(std::span<const uint8_t* const> codes, const int8_t* levels, size_t dimensions,
+                 int32_t* out);
+};
 
-// The kernel itself, since a search calls it thousands of times.
-CodeProduct code_product(int bits);
+CodeProducts code_products(int bits);
 
 // Writes one byte for each element.
 void widen_code(int bits, const uint8_t* code, size_t dimensions, uint8_t* out);

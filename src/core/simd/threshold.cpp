@@ -1,5 +1,7 @@
 #include "core/simd/threshold.h"
 
+#include <algorithm>
+#include <array>
 #include <limits>
 
 #include "core/simd/targets.h"
@@ -57,8 +59,7 @@ float least(std::span<const float> values) {
     auto lanes = hn::Set(kFloats, std::numeric_limits<float>::infinity());
     size_t i = 0;
     for (; i + kLanes <= values.size(); i += kLanes) {
-        const auto block = hn::LoadU(kFloats, &values[i]);
-        lanes = hn::IfThenElse(hn::Lt(block, lanes), block, lanes);
+        lanes = hn::Min(hn::LoadU(kFloats, &values[i]), lanes);
     }
     float result = hn::GetLane(hn::MinOfLanes(kFloats, lanes));
     for (; i < values.size(); ++i)
@@ -80,6 +81,32 @@ size_t find_least(std::span<const float> values) {
     return i;
 }
 
+void sort_keys(std::span<uint64_t> keys) {
+    const hn::ScalableTag<int64_t> d;
+    constexpr size_t kKeys = hn::MaxLanes(d);
+    constexpr size_t kLongest = 24 * kKeys;
+    if (keys.size() > kLongest)
+        return std::sort(keys.begin(), keys.end());
+    std::array<int64_t, kLongest + 2 * kKeys> copy{};
+    std::array<int64_t, kLongest + 2 * kKeys> places;
+    std::copy(keys.begin(), keys.end(), copy.begin());
+    for (size_t first = 0; first < keys.size(); first += 2 * kKeys) {
+        const auto low = hn::LoadU(d, &copy[first]);
+        const auto high = hn::LoadU(d, &copy[first + kKeys]);
+        auto low_places = hn::Zero(d);
+        auto high_places = hn::Zero(d);
+        for (size_t i = 0; i < keys.size(); ++i) {
+            const auto key = hn::Set(d, copy[i]);
+            low_places = hn::Sub(low_places, hn::VecFromMask(d, hn::Lt(key, low)));
+            high_places = hn::Sub(high_places, hn::VecFromMask(d, hn::Lt(key, high)));
+        }
+        hn::StoreU(low_places, d, &places[first]);
+        hn::StoreU(high_places, d, &places[first + kKeys]);
+    }
+    for (size_t i = 0; i < keys.size(); ++i)
+        keys[places[i]] = copy[i];
+}
+
 }  // namespace
 }  // namespace braid::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -91,6 +118,7 @@ HWY_EXPORT(count);
 HWY_EXPORT(keep);
 HWY_EXPORT(least);
 HWY_EXPORT(find_least);
+HWY_EXPORT(sort_keys);
 
 size_t count_below(std::span<const float> values, float limit) {
     return HWY_DYNAMIC_DISPATCH(count)(values, limit);
@@ -106,6 +134,10 @@ float smallest(std::span<const float> values) {
 
 size_t position_of_smallest(std::span<const float> values) {
     return HWY_DYNAMIC_DISPATCH(find_least)(values);
+}
+
+void sort_distinct(std::span<uint64_t> keys) {
+    HWY_DYNAMIC_DISPATCH(sort_keys)(keys);
 }
 
 }  // namespace braid::simd

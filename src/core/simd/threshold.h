@@ -1,4 +1,4 @@
-// Finding the values under a limit. NaN is under none.
+// Finding and counting the values under a limit. NaN is under none.
 #pragma once
 
 #include <cstddef>
@@ -12,12 +12,16 @@ inline constexpr size_t kKeepSlack = 16;
 
 size_t count_below(std::span<const float> values, float limit);
 
-// Copies the values under the limit, in order, and with each `first_id` plus its position. Returns how many.
+// Copies the values under the limit, in order and perhaps in place, and with each `first_id` plus its
+// position. Returns how many.
 size_t keep_below(std::span<const float> values, float limit, uint32_t first_id, float* kept, uint32_t* ids);
 
 // Infinite if there is none.
 float smallest(std::span<const float> values);
 // The first such; the size if all are NaN.
 size_t position_of_smallest(std::span<const float> values);
+
+// For distinct keys under 2^63. A short list is sorted by counting the keys under each, with no branch.
+void sort_distinct(std::span<uint64_t> keys);
 
 }  // namespace braid::simd
