@@ -24,7 +24,7 @@ from scripts.installation import major_version, setting
 from scripts.server import destroy, folder_for, relaunch, server_in
 
 QUESTIONS = {
-    "how do I get rid of a runaway query?": "A paraphrase: the manual has other words for it.",
+    "my hard drive has no room left": "A paraphrase: the manual has other words for it.",
     "what is 40P01?": "An error code: it means nothing to the model.",
 }
 
@@ -115,7 +115,7 @@ def main() -> None:
                 _answer(connection, question)
     finally:
         destroy(folder)
-    print("\nAsk your own: make demo Q='how do I undo part of a transaction?'")
+    print("\nAsk your own: make demo Q='find words that sound alike'")
 
 
 if __name__ == "__main__":
