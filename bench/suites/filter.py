@@ -4,27 +4,31 @@ Each row is in two of 1,000 groups: `scattered`, at random, and `topic`, by its 
 row. So `topic < 10` keeps the 1% nearest to that row, and points away from most queries.
 """
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import psycopg
 
 from bench.data import text, vectors
-from bench.data.vectors import exact_neighbours
-from bench.databases import Database
+from bench.data.vectors import cached_array, exact_neighbours
+from bench.databases import Database, digest
 from bench.harness import OURS, RESULTS, Bench, case
 from bench.report import duration, ratio
 from bench.tables import table_name
 from bench.timing import SqlQueries, race, timed
+from scripts.cache import cached
 
 SETS = ("words", "passages")
 GROUPS = 1000
 KEPT_GROUPS = (500, 100, 10, 1)
+FAMILIES = ("scattered", "topic")
 K = 10
 TARGET_RECALL = 0.95
-TIMED_QUERIES = 100
-CHECKED_QUERIES = 300
+TIMED_QUERIES = 50
+CHECKED_QUERIES = 200
 
 _SCATTERED = f"(abs(hashint4(id)) % {GROUPS})::smallint AS scattered"
 _VECTOR_SETUP = f"""
@@ -64,6 +68,8 @@ _ITERATIVE = {
     "enable_sort": "off",
 }
 _EFFORTS = (10, 20, 40, 60, 80, 120, 160, 240, 320, 480, 640, 1000)
+# An effort is not tried once it is this many times slower than a sort.
+_HOPELESS = 1.5
 
 Source = Callable[[str, int], str]
 
@@ -83,9 +89,15 @@ def _by_join(family: str, kept: int) -> str:
 @cache
 def _truth(database: Database, spec: str, family: str, kept: int) -> list[set[int]]:
     data = vectors.load(spec)
-    ids = np.array(database.value(f"SELECT array_agg(id) FROM {_by_column(family, kept)}"))
-    nearest = exact_neighbours(data.rows[ids], data.queries[:CHECKED_QUERIES], data.metric, K)
-    return [set(row) for row in ids[nearest].tolist()]
+    ids = np.array(
+        database.value(f"SELECT array_agg(id ORDER BY id) FROM {_by_column(family, kept)}")
+    )
+    queries = data.queries[:CHECKED_QUERIES]
+    nearest = cached_array(
+        f"{data.name}/truth-{digest(ids.tobytes(), len(queries))}",
+        lambda: ids[exact_neighbours(data.rows[ids], queries, data.metric, K)],
+    )
+    return [set(row) for row in nearest.tolist()]
 
 
 @dataclass(frozen=True)
@@ -114,27 +126,42 @@ class _Search:
         found = sum(len(true.intersection(ids)) for ids, true in zip(answers, truth, strict=False))
         return found / (K * len(answers))
 
-    def at_effort(self, count: int, effort: int) -> SqlQueries:
+    def at_effort(
+        self, count: int, effort: int, more: Mapping[str, object] | None = None
+    ) -> SqlQueries:
         """pgvector's iterative scan, or at effort 0 a sort of the rows that pass."""
         if effort == 0:
             return self.queries(count, exact=True)
-        return self.queries(count, _ITERATIVE | {"hnsw.ef_search": effort})
+        return self.queries(count, {**_ITERATIVE, "hnsw.ef_search": effort, **(more or {})})
 
-    def best_effort(self) -> tuple[int, float]:
-        """The effort of pgvector's fastest plan that reaches the recall, and its recall."""
+    def probe(self, effort: int) -> float:
+        """The seconds of a query, roughly."""
+        return timed(self.at_effort(4, effort).answers) / 4
 
-        def seconds(effort: int) -> float:
-            queries = self.at_effort(5, effort)
-            return min(timed(queries.answers) for _ in range(2))
-
-        sort_seconds = seconds(0)
+    def _least_effort(self) -> tuple[int, float]:
+        limit = _HOPELESS * min(self.probe(0), self.probe(0))
         for effort in _EFFORTS:
-            if seconds(effort) > sort_seconds:
+            timeout = {"statement_timeout": round(10_000 * limit) + 100}
+            try:
+                if timed(self.at_effort(4, effort, timeout).answers) / 4 > limit:
+                    break
+            except psycopg.DatabaseError as error:
+                if "statement timeout" not in str(error):
+                    raise
                 break
             found = self.recall(self.at_effort(TIMED_QUERIES, effort).answers())
             if found >= TARGET_RECALL:
                 return effort, found
         return 0, 1
+
+    def least_effort(self) -> tuple[int, float]:
+        """The least effort at which pgvector's scan reaches the recall, and that recall."""
+        name = digest(self.database.version, self.source(self.family, self.kept))
+        path = cached(
+            f"recalls/filter-{name}", lambda new: new.write_text(json.dumps(self._least_effort()))
+        )
+        effort, found = json.loads(path.read_text())
+        return effort, found
 
 
 def _vector_database(bench: Bench, spec: str, method: str) -> Database:
@@ -154,19 +181,26 @@ def _compare(bench: Bench, spec: str, source: Source, method: str = "hnsw") -> L
     ours = _vector_database(bench, spec, method)
     index = "CREATE INDEX ON items USING hnsw (embedding vector_cosine_ops)"
     theirs = bench.database("vector", spec, index, _VECTOR_SETUP)
+    efforts = {
+        (family, kept): _Search(theirs, spec, source, family, kept).least_effort()
+        for family in FAMILIES
+        for kept in KEPT_GROUPS
+    }
     bench.start_timing()
     lines: Lines = {}
-    for family in ("scattered", "topic"):
+    for family in FAMILIES:
         for kept in KEPT_GROUPS:
             our, their = (_Search(side, spec, source, family, kept) for side in (ours, theirs))
-            effort, their_recall = bench.slow_peer(f"{family} {kept}", their.best_effort)
+            effort, their_recall = efforts[family, kept]
+            if effort and their.probe(0) < their.probe(effort):
+                effort, their_recall = 0, 1
             answers = our.queries(CHECKED_QUERIES).answers()
             recalls = {OURS: our.recall(answers), "pgvector": their_recall}
             contenders = {
                 OURS: our.queries(TIMED_QUERIES),
                 "pgvector": their.at_effort(TIMED_QUERIES, effort),
             }
-            times = race(contenders, seconds=0.5)
+            times = race(contenders, seconds=0.2)
             plan = f"iterative, {their_recall:.3f} at {effort}" if effort else "sort"
             bench.row(
                 {
@@ -232,7 +266,7 @@ def lists(bench: Bench, spec: str) -> None:
     bench.start_timing(prewarm=False)
     for method, database in databases.items():
         database.prewarm()
-        for family in ("scattered", "topic"):
+        for family in FAMILIES:
             cells = {"Index": method, "Filter": family}
             for kept in KEPT_GROUPS:
                 search = _Search(database, spec, _by_column, family, kept)
