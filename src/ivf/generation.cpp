@@ -8,10 +8,10 @@
 #include "index/filter.h"
 #include "pg/blob.h"
 #include "pg/index_cache.h"
+#include "pg/peek.h"
 
 extern "C" {
 #include "common/pg_prng.h"
-#include "storage/buf_internals.h"
 }
 
 namespace braid::ivf {
@@ -160,20 +160,25 @@ void Generation::append(const Writer& writer, const lists::EncodedRows& rows, bo
     }
 }
 
-Buffer& PageStore::recent(BlockNumber block) {
-    std::vector<Buffer>& buffers = generation_.recent_;
-    if (block >= buffers.size())
-        buffers.resize(size_t{block} + 1, InvalidBuffer);
-    return buffers[block];
+Buffer PageStore::recent(BlockNumber block) const {
+    return block < generation_.recent_.size() ? generation_.recent_[block] : InvalidBuffer;
 }
 
-// Where the block was last in shared memory, or null. Only for prefetching: the buffer is not pinned.
-const std::byte* PageStore::likely_page(BlockNumber block) {
-    const Buffer buffer = block < generation_.recent_.size() ? generation_.recent_[block] : InvalidBuffer;
+void PageStore::remember(const pg::LockedPage& page) {
+    if (page.block() >= generation_.recent_.size())
+        generation_.recent_.resize(size_t{page.block()} + 1, InvalidBuffer);
+    generation_.recent_[page.block()] = page.buffer();
+}
+
+// The buffer is not pinned, and may hold another page by now. That only wastes the prefetching.
+ptrdiff_t PageStore::distance_to(BlockNumber block, const pg::LockedPage& from) const {
+    const Buffer buffer = recent(block);
     if (buffer <= InvalidBuffer)
-        return nullptr;
-    __builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
-    return reinterpret_cast<const std::byte*>(BufferGetBlock(buffer));
+        return 0;
+    pg::BufferPeek::prefetch(buffer);
+    pg::prefetch_bytes(pg::BufferPeek::page(buffer), pg::kBodyOffset);
+    pg::prefetch_bytes(pg::BufferPeek::page(buffer) + BLCKSZ / 2, 1);
+    return pg::BufferPeek::page(buffer) - from.data();
 }
 
 void PageStore::read(uint32_t number, uint32_t next, lists::BlockVisitor visit) {
@@ -186,16 +191,11 @@ void PageStore::read(uint32_t number, uint32_t next, lists::BlockVisitor visit) 
     uint32_t position = 0;
     for (BlockNumber block = head; block != InvalidBlockNumber; ++position) {
         check_interrupts();
-        const bool is_known = block < generation_.recent_.size();
-        const pg::LockedPage page = list.lock(block, position, is_known ? recent(block) : InvalidBuffer);
-        recent(block) = page.buffer();
+        const pg::LockedPage page = list.lock(block, position, recent(block));
+        remember(page);
         block = page.tag().next;
-        const std::byte* upcoming =
-            likely_page(block != InvalidBlockNumber ? block : generation_.heads_[next]);
-        for (size_t line = 0; upcoming != nullptr && line < 512; line += 64) {
-            __builtin_prefetch(upcoming + line);
-        }
-        visit(block_of(page), page.as<ListHeader>().rows);
+        const BlockNumber upcoming = block != InvalidBlockNumber ? block : generation_.heads_[next];
+        visit({block_of(page), page.as<ListHeader>().rows, distance_to(upcoming, page)});
     }
 }
 

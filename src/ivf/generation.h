@@ -67,8 +67,9 @@ public:
     void read(uint32_t list, uint32_t next, lists::BlockVisitor visit) override;
 
 private:
-    Buffer& recent(BlockNumber block);
-    const std::byte* likely_page(BlockNumber block);
+    Buffer recent(BlockNumber block) const;
+    void remember(const pg::LockedPage& page);
+    ptrdiff_t distance_to(BlockNumber block, const pg::LockedPage& from) const;
 
     Relation index_;
     Generation& generation_;

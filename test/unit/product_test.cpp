@@ -66,7 +66,7 @@ TEST(ProductQuantizer, GroupScanMatchesTheFloatTable) {
             std::vector<uint8_t> table(simd::byte_table_size(bytes));
             std::vector<float> sums(rows.rows());
             simd::fill_byte_table(quantizer.kernel_view(), rows[0].data(), kFactor, table.data());
-            simd::scan_groups(table.data(), bytes, groups.data(), 2, sums.data());
+            simd::scan_groups(table.data(), bytes, groups.data(), 2, 0, sums.data());
             for (size_t row = 0; row < rows.rows(); ++row) {
                 const double exact = plain_product(rows[0], round_trip(quantizer, rows[row]));
                 ASSERT_NEAR(sums[row] - simd::kByteTableZero * subvectors, kFactor * exact,

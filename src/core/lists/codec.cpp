@@ -39,8 +39,8 @@ private:
             query_ = query;
             return 0;
         }
-        void sum(const std::byte* codes, size_t count, float* sums) const override {
-            simd::word_products(query_, reinterpret_cast<const int16_t*>(codes), count, sums);
+        void sum(const std::byte* codes, size_t count, ptrdiff_t ahead, float* sums) const override {
+            simd::word_products(query_, reinterpret_cast<const int16_t*>(codes), count, ahead, sums);
         }
 
     private:
@@ -72,9 +72,11 @@ private:
             simd::elementwise<float>().mark_positive(query, bits_.data());
             return 0;
         }
-        void sum(const std::byte* codes, size_t count, float* sums) const override {
-            for (size_t row = 0; row < count; ++row, codes += bits_.size())
+        void sum(const std::byte* codes, size_t count, ptrdiff_t ahead, float* sums) const override {
+            for (size_t row = 0; row < count; ++row, codes += bits_.size()) {
+                __builtin_prefetch(codes + ahead);
                 sums[row] = static_cast<float>(simd::hamming_distance(bits_, {codes, bits_.size()}));
+            }
         }
 
     private:
@@ -151,9 +153,9 @@ private:
             terms.sum_offset = -step * entries * simd::kByteTableZero;
             return step * entries / 2;
         }
-        void sum(const std::byte* codes, size_t count, float* sums) const override {
+        void sum(const std::byte* codes, size_t count, ptrdiff_t ahead, float* sums) const override {
             simd::scan_groups(table_.data(), code_bytes_, reinterpret_cast<const uint8_t*>(codes),
-                              (count + simd::kGroupRows - 1) / simd::kGroupRows, sums);
+                              (count + simd::kGroupRows - 1) / simd::kGroupRows, ahead, sums);
         }
 
     private:
@@ -171,7 +173,7 @@ private:
             quantizer_.fill_table(query.data(), table_.data());
             return 0;
         }
-        void sum(const std::byte* codes, size_t count, float* sums) const override {
+        void sum(const std::byte* codes, size_t count, ptrdiff_t, float* sums) const override {
             for (size_t row = 0; row < count; ++row, codes += quantizer_.code_bytes())
                 sums[row] = quantizer_.inner_product(table_.data(), reinterpret_cast<const uint8_t*>(codes));
         }

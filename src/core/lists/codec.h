@@ -17,8 +17,8 @@ public:
     // Sets the terms' sum_factor and sum_offset, and returns the most that rounding can then take off a
     // product. The query must outlive the calls of sum().
     virtual float aim(std::span<const float> query, simd::ListTerms& terms) = 0;
-    // `codes` starts a group, and `sums` has room for whole groups.
-    virtual void sum(const std::byte* codes, size_t count, float* sums) const = 0;
+    // `codes` starts a group, and `sums` has room for whole groups. Prefetches `ahead` of what it reads.
+    virtual void sum(const std::byte* codes, size_t count, ptrdiff_t ahead, float* sums) const = 0;
 };
 
 class Codec {

@@ -19,6 +19,11 @@ constexpr size_t kLeastLists = 4;
 // More neighbours are spread over more lists than their greater distance alone would say.
 constexpr double kReachGrowth = 0.15;
 
+void prefetch(std::span<const std::byte> bytes) {
+    for (size_t at = 0; at < bytes.size(); at += 64)
+        __builtin_prefetch(&bytes[at]);
+}
+
 // Orders as the float does.
 uint64_t sort_key(float score, uint32_t list) {
     const auto bits = std::bit_cast<uint32_t>(score);
@@ -158,17 +163,20 @@ void Prober::aim_at(uint32_t list) {
 void Prober::read_list(size_t rank, ListStore& store, Shortlist& shortlist) {
     check_interrupts();
     const uint32_t next = list_at(rank + 1);
-    store.read(list_at(rank), next, [&](const std::byte* block, size_t rows) {
-        read_block(block, rows, static_cast<uint32_t>(rank), shortlist);
-    });
+    prefetch(std::as_bytes(model_.partitioner().origin(next)));
+    store.read(list_at(rank), next,
+               [&](const Block& block) { read_block(block, static_cast<uint32_t>(rank), shortlist); });
 }
 
-void Prober::read_block(const std::byte* block, size_t rows, uint32_t rank, Shortlist& shortlist) {
+void Prober::read_block(const Block& block, uint32_t rank, Shortlist& shortlist) {
+    const size_t rows = block.rows;
     const RowTest* test = shortlist.test();
     const size_t count =
-        test != nullptr ? test->select(model_.layout().filters(block), rows, selected_.data()) : rows;
+        test != nullptr ? test->select(model_.layout().filters(block.bytes), rows, selected_.data()) : rows;
     rows_read_ += rows;
     rows_selected_ += count;
+    if (test != nullptr)
+        prefetch({model_.layout().filters(block.bytes) + block.ahead, rows * model_.layout().filter_bytes()});
     if (count == 0)
         return;
     aim_at(ranked_[rank]);
@@ -190,13 +198,13 @@ void Prober::read_block(const std::byte* block, size_t rows, uint32_t rank, Shor
 }
 
 // `selected` is empty if all rows are.
-void Prober::read_rows(const std::byte* block, size_t first, size_t count, std::span<const uint32_t> selected,
+void Prober::read_rows(const Block& block, size_t first, size_t count, std::span<const uint32_t> selected,
                        uint32_t rank, Shortlist& shortlist) {
     const BlockLayout& layout = model_.layout();
-    const simd::RowTermArrays terms = layout.terms(block, first);
-    scanner_->sum(block + first * layout.code_bytes(), count, sums_.data());
-    const size_t near =
-        simd::estimate_rows(terms, terms_, margin_, shortlist.cutoff(), {sums_.data(), count}, near_.data());
+    const simd::RowTermArrays terms = layout.terms(block.bytes, first);
+    scanner_->sum(block.bytes + first * layout.code_bytes(), count, block.ahead, sums_.data());
+    const size_t near = simd::estimate_rows(terms, block.ahead, terms_, margin_, shortlist.cutoff(),
+                                            {sums_.data(), count}, near_.data());
     auto next_selected = selected.begin();
     for (const uint32_t place : std::span(near_.data(), near)) {
         const size_t slot = first + place;
@@ -214,7 +222,7 @@ void Prober::read_rows(const std::byte* block, size_t first, size_t count, std::
         if (!std::isfinite(ceiling) || (is_strict_ && model_.is_lossy()))
             ceiling = kUnbounded;
         if (bound <= shortlist.cutoff())
-            shortlist.offer({bound, estimate, error, rank, layout.addresses(block)[slot]}, ceiling);
+            shortlist.offer({bound, estimate, error, rank, layout.addresses(block.bytes)[slot]}, ceiling);
     }
 }
 

@@ -15,7 +15,15 @@ inline constexpr float kUnbounded = std::numeric_limits<float>::infinity();
 // The number of neighbours for which effort is measured.
 inline constexpr size_t kMeasuredRows = 10;
 
-using BlockVisitor = FunctionRef<void(const std::byte* block, size_t rows)>;
+struct Block {
+    const std::byte* bytes;
+    size_t rows;
+    // Where the next block probably is, relative to this one; 0 if unknown. A scan waits for memory, not for
+    // arithmetic, so each load from this block prefetches the same place in the next.
+    ptrdiff_t ahead;
+};
+
+using BlockVisitor = FunctionRef<void(const Block&)>;
 
 class ListStore {
 public:
@@ -105,8 +113,8 @@ private:
     void set_margin(float margin);
     void aim_at(uint32_t list);
     void read_list(size_t rank, ListStore& store, Shortlist& shortlist);
-    void read_block(const std::byte* block, size_t rows, uint32_t rank, Shortlist& shortlist);
-    void read_rows(const std::byte* block, size_t first, size_t count, std::span<const uint32_t> selected,
+    void read_block(const Block& block, uint32_t rank, Shortlist& shortlist);
+    void read_rows(const Block& block, size_t first, size_t count, std::span<const uint32_t> selected,
                    uint32_t rank, Shortlist& shortlist);
 
     const Model& model_;

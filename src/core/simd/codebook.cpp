@@ -142,7 +142,8 @@ HWY_INLINE void add_to_floats(hn::Vec<hn::Full128<uint16_t>> sums, bool is_first
     hn::StoreU(is_first ? upper : hn::Add(upper, hn::LoadU(d, out + 4)), d, out + 4);
 }
 
-void scan(const uint8_t* table, size_t code_bytes, const uint8_t* groups, size_t count, float* sums) {
+void scan(const uint8_t* table, size_t code_bytes, const uint8_t* groups, size_t count, ptrdiff_t ahead,
+          float* sums) {
     const hn::CappedTag<uint8_t, 64> d;
     const hn::Repartition<uint16_t, decltype(d)> words;
     // This many code bytes of a row cannot overflow a 16-bit sum.
@@ -158,6 +159,7 @@ void scan(const uint8_t* table, size_t code_bytes, const uint8_t* groups, size_t
             auto odd = hn::Zero(words);
             const size_t end = std::min(group_size, start + kStretch);
             for (size_t at = start; at < end; at += hn::Lanes(d)) {
+                __builtin_prefetch(groups + at + ahead);
                 const auto codes = hn::LoadU(d, groups + at);
                 const auto shifted = hn::BitCast(d, hn::ShiftRight<4>(hn::BitCast(words, codes)));
                 const auto low = hn::TableLookupBytes(hn::LoadU(d, table + at), hn::And(codes, nibble));
@@ -206,8 +208,9 @@ void fill_byte_table(const Codebook& book, const float* query, float factor, uin
     HWY_DYNAMIC_DISPATCH(fill_bytes)(book, query, factor, table);
 }
 
-void scan_groups(const uint8_t* table, size_t code_bytes, const uint8_t* groups, size_t count, float* sums) {
-    HWY_DYNAMIC_DISPATCH(scan)(table, code_bytes, groups, count, sums);
+void scan_groups(const uint8_t* table, size_t code_bytes, const uint8_t* groups, size_t count,
+                 ptrdiff_t ahead, float* sums) {
+    HWY_DYNAMIC_DISPATCH(scan)(table, code_bytes, groups, count, ahead, sums);
 }
 
 }  // namespace braid::simd

@@ -38,7 +38,9 @@ constexpr size_t byte_table_size(size_t code_bytes) {
 // `table` starts as zeros. No |product * factor| may exceed kByteTableZero - 1.
 void fill_byte_table(const Codebook& book, const float* query, float factor, uint8_t* table);
 
-// Writes each row's sum of table entries, for `count` groups that lie one after another.
-void scan_groups(const uint8_t* table, size_t code_bytes, const uint8_t* groups, size_t count, float* sums);
+// Writes each row's sum of table entries, for `count` groups that lie one after another. Prefetches
+// what lies `ahead` bytes past each load.
+void scan_groups(const uint8_t* table, size_t code_bytes, const uint8_t* groups, size_t count,
+                 ptrdiff_t ahead, float* sums);
 
 }  // namespace braid::simd

@@ -32,6 +32,10 @@ HWY_INLINE void for_each_vector(size_t count, Step step) {
         step(OneFloat(), i);
 }
 
+HWY_INLINE void prefetch(const void* loaded, ptrdiff_t ahead) {
+    __builtin_prefetch(static_cast<const char*>(loaded) + ahead);
+}
+
 float largest(std::span<const float> values, const float* weights) {
     const Floats d;
     auto most = hn::Zero(d);
@@ -78,7 +82,8 @@ HWY_INLINE hn::Vec<Floats> load_words(const int16_t* words) {
     return hn::ConvertTo(Floats(), hn::PromoteTo(ints, hn::LoadU(hn::Rebind<int16_t, Floats>(), words)));
 }
 
-void multiply_words(std::span<const float> query, const int16_t* rows, size_t count, float* out) {
+void multiply_words(std::span<const float> query, const int16_t* rows, size_t count, ptrdiff_t ahead,
+                    float* out) {
     const Floats d;
     const size_t dims = query.size();
     // The last elements are taken with a vector that overlaps those before it, against zeros.
@@ -92,9 +97,11 @@ void multiply_words(std::span<const float> query, const int16_t* rows, size_t co
         auto odd = hn::Zero(d);
         size_t i = 0;
         for (; i + 2 * kLanes <= dims; i += 2 * kLanes) {
+            prefetch(rows + i, ahead);
             even = hn::MulAdd(hn::LoadU(d, &query[i]), load_words(rows + i), even);
             odd = hn::MulAdd(hn::LoadU(d, &query[i + kLanes]), load_words(rows + i + kLanes), odd);
         }
+        prefetch(rows + i, ahead);
         if (i < whole)
             odd = hn::MulAdd(hn::LoadU(d, &query[i]), load_words(rows + i), odd);
         float sum = hn::GetLane(hn::SumOfLanes(d, hn::Add(even, odd)));
@@ -104,11 +111,14 @@ void multiply_words(std::span<const float> query, const int16_t* rows, size_t co
     }
 }
 
-size_t estimate(const RowTermArrays& rows, const ListTerms& terms, float margin, float cutoff,
-                std::span<float> sums, uint32_t* places) {
+size_t estimate(const RowTermArrays& rows, ptrdiff_t ahead, const ListTerms& terms, float margin,
+                float cutoff, std::span<float> sums, uint32_t* places) {
     const ListTerms list = terms;
     size_t count = 0;
     for_each_vector(sums.size(), [&](auto d, size_t i) HWY_ATTR {
+        prefetch(rows.biases + i, ahead);
+        prefetch(rows.scales + i, ahead);
+        prefetch(rows.errors + i, ahead);
         const auto product =
             hn::MulAdd(hn::LoadU(d, &sums[i]), hn::Set(d, list.sum_factor), hn::Set(d, list.sum_offset));
         const auto value = hn::MulAdd(product, hn::LoadU(d, rows.scales + i),
@@ -153,13 +163,14 @@ int32_t round_to_bytes(std::span<const float> values, float factor, int8_t* out)
     return HWY_DYNAMIC_DISPATCH(round_bytes)(values, factor, out);
 }
 
-void word_products(std::span<const float> query, const int16_t* rows, size_t count, float* out) {
-    HWY_DYNAMIC_DISPATCH(multiply_words)(query, rows, count, out);
+void word_products(std::span<const float> query, const int16_t* rows, size_t count, ptrdiff_t ahead,
+                   float* out) {
+    HWY_DYNAMIC_DISPATCH(multiply_words)(query, rows, count, ahead, out);
 }
 
-size_t estimate_rows(const RowTermArrays& rows, const ListTerms& list, float margin, float cutoff,
-                     std::span<float> sums, uint32_t* places) {
-    return HWY_DYNAMIC_DISPATCH(estimate)(rows, list, margin, cutoff, sums, places);
+size_t estimate_rows(const RowTermArrays& rows, ptrdiff_t ahead, const ListTerms& list, float margin,
+                     float cutoff, std::span<float> sums, uint32_t* places) {
+    return HWY_DYNAMIC_DISPATCH(estimate)(rows, ahead, list, margin, cutoff, sums, places);
 }
 
 }  // namespace braid::simd

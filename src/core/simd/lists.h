@@ -1,4 +1,5 @@
-// Kernels for scanning inverted lists.
+// Kernels for scanning inverted lists. Those that take `ahead` prefetch what lies so many bytes past each
+// load.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +18,8 @@ void round_to_words(std::span<const float> values, float factor, int16_t* out);
 int32_t round_to_bytes(std::span<const float> values, float factor, int8_t* out);
 
 // The query's inner products with `count` rows of words that lie one after another.
-void word_products(std::span<const float> query, const int16_t* rows, size_t count, float* out);
+void word_products(std::span<const float> query, const int16_t* rows, size_t count, ptrdiff_t ahead,
+                   float* out);
 
 // What turns a code's sum into an estimated distance and its error:
 //   estimate = base + biases[i] + scales[i] * (sums[i] * sum_factor + sum_offset)
@@ -36,7 +38,7 @@ struct ListTerms {
 
 // Replaces each sum by its estimate. Writes the places of the rows for which estimate - margin * error is
 // not above `cutoff`, NaN included, and returns how many they are.
-size_t estimate_rows(const RowTermArrays& rows, const ListTerms& list, float margin, float cutoff,
-                     std::span<float> sums, uint32_t* places);
+size_t estimate_rows(const RowTermArrays& rows, ptrdiff_t ahead, const ListTerms& list, float margin,
+                     float cutoff, std::span<float> sums, uint32_t* places);
 
 }  // namespace braid::simd
