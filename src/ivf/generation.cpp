@@ -5,6 +5,7 @@
 #include <numeric>
 #include <optional>
 
+#include "core/prefetch.h"
 #include "index/filter.h"
 #include "pg/blob.h"
 #include "pg/index_cache.h"
@@ -175,9 +176,9 @@ ptrdiff_t PageStore::distance_to(BlockNumber block, const pg::LockedPage& from) 
     const Buffer buffer = recent(block);
     if (buffer <= InvalidBuffer)
         return 0;
-    pg::BufferPeek::prefetch(buffer);
-    pg::prefetch_bytes(pg::BufferPeek::page(buffer), pg::kBodyOffset);
-    pg::prefetch_bytes(pg::BufferPeek::page(buffer) + BLCKSZ / 2, 1);
+    pg::BufferPeek::prefetch_header(buffer);
+    prefetch(pg::BufferPeek::page(buffer), pg::kBodyOffset);
+    prefetch(pg::BufferPeek::page(buffer) + BLCKSZ / 2, 1);
     return pg::BufferPeek::page(buffer) - from.data();
 }
 

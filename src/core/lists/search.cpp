@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "core/error.h"
+#include "core/prefetch.h"
 #include "core/simd/distance.h"
 
 namespace braid::lists {
@@ -18,11 +19,6 @@ constexpr size_t kLeastRows = 1000;
 constexpr size_t kLeastLists = 4;
 // More neighbours are spread over more lists than their greater distance alone would say.
 constexpr double kReachGrowth = 0.15;
-
-void prefetch(std::span<const std::byte> bytes) {
-    for (size_t at = 0; at < bytes.size(); at += 64)
-        __builtin_prefetch(&bytes[at]);
-}
 
 // Orders as the float does.
 uint64_t sort_key(float score, uint32_t list) {
@@ -163,7 +159,7 @@ void Prober::aim_at(uint32_t list) {
 void Prober::read_list(size_t rank, ListStore& store, Shortlist& shortlist) {
     check_interrupts();
     const uint32_t next = list_at(rank + 1);
-    prefetch(std::as_bytes(model_.partitioner().origin(next)));
+    prefetch(model_.partitioner().origin(next).data(), offset_.size() * sizeof(float));
     store.read(list_at(rank), next,
                [&](const Block& block) { read_block(block, static_cast<uint32_t>(rank), shortlist); });
 }
@@ -176,7 +172,7 @@ void Prober::read_block(const Block& block, uint32_t rank, Shortlist& shortlist)
     rows_read_ += rows;
     rows_selected_ += count;
     if (test != nullptr)
-        prefetch({model_.layout().filters(block.bytes) + block.ahead, rows * model_.layout().filter_bytes()});
+        prefetch(model_.layout().filters(block.bytes) + block.ahead, rows * model_.layout().filter_bytes());
     if (count == 0)
         return;
     aim_at(ranked_[rank]);
