@@ -5,9 +5,10 @@ import statistics
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from bench import recall
 from bench.data import vectors
@@ -182,51 +183,51 @@ def copy(bench: Bench, spec: str) -> None:
 
 _QUERIES = 300
 
-# The last rows become the queries. Each has the distance of its tenth nearest row, as bits often tie.
+# The last rows become the queries, in a table, so that neither side has to parse them.
 _CONVERT = """
     ALTER TABLE items ALTER embedding TYPE {type} USING ({conversion})::{type};
-    CREATE TABLE queries (number int PRIMARY KEY, embedding {type}, radius float8);
+    CREATE TABLE queries (number int PRIMARY KEY, embedding {type});
     ALTER TABLE queries ALTER embedding SET STORAGE plain;
-    WITH last AS (DELETE FROM items WHERE id > (SELECT max(id) - {count} FROM items) RETURNING *)
-    INSERT INTO queries SELECT row_number() OVER (ORDER BY id) - 1, embedding FROM last;
-    UPDATE queries q SET radius =
-        (SELECT embedding {operator} q.embedding FROM items ORDER BY 1 OFFSET 9 LIMIT 1)"""
+    WITH last AS (DELETE FROM items WHERE id >= {kept} RETURNING *)
+    INSERT INTO queries SELECT id - {kept}, embedding FROM last"""
 
 
-@dataclass(frozen=True)
-class _Converted(vectors.Dataset):
-    """A data set that exists only in a database, which therefore judges the answers."""
-
-    database: Database
-    operator: str
+class _Signs(vectors.Dataset):
+    """Bits as zeros and ones. Their distances often tie, and any row as near as the k-th counts."""
 
     def recall(self, answers: Sequence[Sequence[int]], k: int) -> float:
-        pairs = [(number, row) for number, rows in enumerate(answers) for row in rows]
-        near_enough = f"""
-            SELECT count(*) FROM unnest(%s::int[], %s::int[]) answer (number, id)
-              JOIN queries q USING (number) JOIN items i ON i.id = answer.id
-             WHERE i.embedding {self.operator} q.embedding <= radius"""
-        with self.database.connect() as connection:
-            columns = [list(column) for column in zip(*pairs, strict=True)]
-            hits: int = connection.execute(near_enough, columns).fetchall()[0][0]
+        hits = 0
+        for query, found, true in zip(self.queries, answers, self.truth, strict=True):
+            distances = (self.rows[[*found, true[k - 1]]] != query).sum(axis=1)
+            hits += int((distances[:-1] <= distances[-1]).sum())
         return hits / (k * len(answers))
+
+
+def _converted(data: vectors.Dataset, type_name: str) -> vectors.Dataset:
+    """What _CONVERT leaves in the database."""
+    name, rows = f"{data.name}_{type_name}", data.rows
+    if type_name == "bit":
+        rows = (rows > 0).astype(np.float32)
+        return _Signs(name, "l2", rows[:-_QUERIES], rows[-_QUERIES:])
+    if type_name == "halfvec":
+        rows = rows.astype(np.float16).astype(np.float32)
+    return vectors.Dataset(name, data.metric, rows[:-_QUERIES], rows[-_QUERIES:])
 
 
 def _indexes(bench: Bench, spec: str, type_name: str, methods: Sequence[tuple[str, str]]) -> None:
     """Compare each pair of our method and pgvector's, on the data converted to a type."""
-    data = vectors.load(spec)
+    data = _converted(vectors.load(spec), type_name)
     bits = type_name == "bit"
     metric, operator = ("hamming", "<~>") if bits else (data.metric, recall.OPERATORS[data.metric])
     setup = _CONVERT.format(
         type=f"{type_name}({data.dimensions})",
         conversion="binary_quantize(embedding)" if bits else "embedding",
-        count=_QUERIES,
-        operator=operator,
+        kept=len(data.rows),
     )
     statement = f"""
         SELECT id FROM items
          ORDER BY embedding {operator} (SELECT embedding FROM queries WHERE number = $1) LIMIT 10"""
-    lists = len(data.rows) // 1000  # As pgvector advises. Ours choose their own.
+    lists = round(len(data.rows) ** 0.5)
 
     def contender(side: str, method: str) -> tuple[Database, recall.Searcher]:
         index = f"CREATE INDEX ON items USING {method} (embedding {type_name}_{metric}_ops)"
@@ -241,8 +242,7 @@ def _indexes(bench: Bench, spec: str, type_name: str, methods: Sequence[tuple[st
             settings = {"enable_seqscan": "off", setting: effort}
             return database.queries(statement, range(_QUERIES), settings=settings)
 
-        judged = _Converted(data.name, data.metric, data.rows, data.queries, database, operator)
-        searcher = recall.Searcher(judged, 10, at, range(least, 1001), database.version)
+        searcher = recall.Searcher(data, 10, at, range(least, 1001), database.version)
         searcher.effort_for(0.95)
         return database, searcher
 
@@ -255,30 +255,29 @@ def _indexes(bench: Bench, spec: str, type_name: str, methods: Sequence[tuple[st
                 "Indexes": " against ".join(dict.fromkeys(names)),
                 **{side: point(found) for side, found in points.items()},
                 "Ratio": ratio(points[_PEER].seconds, points[OURS].seconds),
-                "Builds": ", ".join(duration(db.build_seconds) for db in (our_db, their_db)),
                 "Sizes": ", ".join(megabytes(db.index_bytes()) for db in (our_db, their_db)),
             }
         )
 
 
-@case("words:50000", "passages:50000")
+@case("passages:30000")
 def halfvec(bench: Bench, spec: str) -> None:
     """The 10 nearest ids at recall 0.95. In brackets: the recall, and the effort that gave it.
 
-    Builds and sizes are ours, then pgvector's; the builds were timed during preparation.
+    Sizes are ours, then pgvector's.
     """
     _indexes(
         bench, spec, "halfvec", [("hnsw", "hnsw"), ("ivfflat", "ivfflat"), ("ivfpq", "ivfflat")]
     )
 
 
-@case("passages:50000")
+@case("passages:30000")
 def bit(bench: Bench, spec: str) -> None:
     """The same for the signs of the elements, by Hamming distance."""
     _indexes(bench, spec, "bit", [("hnsw", "hnsw"), ("ivfflat", "ivfflat")])
 
 
-@case("fashion:20000")
+@case("fashion:10000")
 def sparsevec(bench: Bench, spec: str) -> None:
     """The same for sparsevec. Half of the pixels in `fashion` are zero."""
     _indexes(bench, spec, "sparsevec", [("hnsw", "hnsw")])

@@ -246,8 +246,14 @@ std::array<uint64_t, 2> count_bits(UnalignedSpan<uint8_t> a, UnalignedSpan<uint8
         different_lanes = hn::Add(different_lanes, hn::PopulationCount(hn::Xor(x, y)));
         shared_lanes = hn::Add(shared_lanes, hn::PopulationCount(hn::And(x, y)));
     }
-    different = hn::GetLane(hn::SumOfLanes(words, different_lanes));
-    shared = kShared ? hn::GetLane(hn::SumOfLanes(words, shared_lanes)) : 0;
+    // One sum across the lanes serves both counts, as a bit string has under 2^32 bits.
+    const auto both = kShared ? hn::Or(different_lanes, hn::ShiftLeft<32>(shared_lanes)) : different_lanes;
+    const uint64_t counts = hn::GetLane(hn::SumOfLanes(words, both));
+    if (i == size) {
+        return {counts & 0xFFFFFFFF, counts >> 32};
+    }
+    different = counts & 0xFFFFFFFF;
+    shared = counts >> 32;
 #endif
 
     const UnalignedSpan<uint64_t> a_words(a.bytes(), size / 8);

@@ -10,7 +10,7 @@ int compare(const SparseView& a, const SparseView& b) {
     const auto two = [](auto array, size_t i) { return UnalignedSpan<uint64_t>(array.bytes(i), 1)[0]; };
     const size_t both = std::min(a.size(), b.size());
     size_t i = 0;
-    while (i + 2 <= both && two(a.values, i) == two(b.values, i) && two(a.indices, i) == two(b.indices, i)) {
+    while (i + 2 <= both && two(a.indices, i) == two(b.indices, i) && two(a.values, i) == two(b.values, i)) {
         i += 2;
     }
     for (;; ++i) {
