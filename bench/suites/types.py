@@ -116,7 +116,7 @@ def _compare(bench: Bench, spec: str, calls: Sequence[tuple[str, str]]) -> None:
 def text(bench: Bench, spec: str) -> None:
     """Text input and output, by dimensions: our lead over pgvector, and our time for a row.
 
-    `text` has the shortest digits of each float; `long_text` has those of a double, as Python prints.
+    `text` has the shortest digits of each float; `long_text` has a double's, as Python prints.
     """
     dense = [(kind, f"a::{to}") for to in ("vector", "halfvec") for kind in ("text", "long_text")]
     output = [(kind, "a::text") for kind in ("vector", "halfvec", "sparsevec")]

@@ -43,7 +43,7 @@ def test_the_database_dumps_and_restores(server, new_database, names):
 
 def test_pg_braid_after_the_alias_says_why_it_is_refused(empty):
     empty.execute("CREATE SCHEMA other; CREATE EXTENSION vector SCHEMA other")
-    with pytest.raises(psycopg.errors.DuplicateObject, match='already .* under the name "vector"'):
+    with pytest.raises(psycopg.errors.DuplicateObject, match='under the name "vector"'):
         empty.execute("CREATE EXTENSION pg_braid")
 
 

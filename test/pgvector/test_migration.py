@@ -23,17 +23,20 @@ APPLICATION = """
     SELECT id, v, v, v, binary_quantize(v), ARRAY[v, v]
       FROM (SELECT id, array_agg(random() - 0.5)::vector AS v
               FROM generate_series(1, 500) id, generate_series(1, 16) GROUP BY id) made;
-    INSERT INTO items (id, wide) SELECT 0, array_agg(random())::vector FROM generate_series(1, 16000);
-    CREATE VIEW summary AS SELECT avg(v), sum(v * v - v || v) FILTER (WHERE false) FROM items;
+    INSERT INTO items (id, wide) SELECT 0, array_agg(random())::vector
+      FROM generate_series(1, 16000);
+    CREATE VIEW summary AS SELECT avg(v), sum((v * v - v) || v) FROM items;
     CREATE UNIQUE INDEX ON items (v);
     CREATE INDEX ON items USING ivfflat (v) WITH (lists = 3);
-    CREATE INDEX ON items USING hnsw ((v::halfvec(16)) halfvec_l2_ops) WITH (m = 2, ef_construction = 4);
+    CREATE INDEX ON items USING hnsw ((v::halfvec(16)) halfvec_l2_ops)
+        WITH (m = 2, ef_construction = 4);
     CREATE INDEX ON items USING hnsw ((binary_quantize(v)::bit(16)) bit_hamming_ops) WHERE id > 9;
     CREATE INDEX ON items USING hnsw ((subvector(v, 1, 3)::vector(3)) vector_cosine_ops)
         WITH (m = 100, ef_construction = 1000);
     CREATE FUNCTION nearest(vector) RETURNS int
-        SET hnsw.ef_search = 100 SET hnsw.iterative_scan = relaxed_order SET hnsw.max_scan_tuples = 9999
-        SET hnsw.scan_mem_multiplier = 2 SET ivfflat.probes = 3 SET ivfflat.max_probes = 3
+        SET hnsw.ef_search = 100 SET hnsw.iterative_scan = relaxed_order
+        SET hnsw.max_scan_tuples = 9999 SET hnsw.scan_mem_multiplier = 2
+        SET ivfflat.probes = 3 SET ivfflat.max_probes = 3
         SET ivfflat.iterative_scan = relaxed_order
         RETURN (SELECT id FROM items ORDER BY v <-> $1 LIMIT 1);
 """
@@ -51,7 +54,8 @@ def classes(pgvector_server):
     """Fills the database `source` with an index of each of pgvector's classes, and lists them."""
     found = [line.split("|") for line in pgvector_server.sql(CLASSES).splitlines()]
     indexes = "".join(
-        f"CREATE INDEX {method}_{name} ON items USING {method} ({COLUMNS[name.split('_')[0]]} {name})"
+        f"CREATE INDEX {method}_{name} ON items USING {method}"
+        f" ({COLUMNS[name.split('_')[0]]} {name})"
         + (" WITH (lists = 2);" if method == "ivfflat" else ";")
         for method, name in found
     )
