@@ -201,7 +201,8 @@ private:
     lists::EncodedRows encoded_;
 };
 
-// Returns a sample of the rows that have a distance.
+// Returns a sample of the rows that have a distance. With no generation, any such row came after a concurrent
+// build's first scan, and the server will insert it when it validates the index.
 Reservoir load_table(pg::Team& team, const Generation* generation) {
     auto& shared = team.shared<Shared>();
     const index::VectorColumn column = index::VectorColumn::of(team.index());
@@ -217,7 +218,7 @@ Reservoir load_table(pg::Team& team, const Generation* generation) {
         index::encode_filter_columns(team.index(), values, nulls, filter_bytes);
         if (nulls[0] || !read_vector(team.index(), column, values[0], shared.dims, vector)) {
             distanceless.append(writer_of(team), tid, filter_bytes);
-        } else {
+        } else if (loader) {
             loader->add(vector, address_of(tid), filter_bytes);
             sample.add(address_of(tid));
         }

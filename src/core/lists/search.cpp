@@ -214,7 +214,7 @@ void Prober::read_rows(const Block& block, size_t first, size_t count, std::span
         float ceiling = estimate + kCeilingErrors * (error + slack_ + kRounding * terms.biases[place]);
         // Where floats overflowed, only the exact distance can tell.
         if (!std::isfinite(bound))
-            bound = std::numeric_limits<float>::lowest();
+            bound = -kUnbounded;
         if (!std::isfinite(ceiling) || (is_strict_ && model_.is_lossy()))
             ceiling = kUnbounded;
         if (bound <= shortlist.cutoff())

@@ -52,8 +52,9 @@ CodePlan finest_code(const Design& design, size_t dims) {
 
 CodePlan planned_code(const Design& design, size_t dims) {
     const size_t bits = design.code_bits;
+    // ALTER INDEX can set more than check_design allows, and that must not fail the insert that retrains.
     if (design.subvectors > 0)
-        return {CodecKind::product, bits, design.subvectors};
+        return {CodecKind::product, bits, std::min({design.subvectors, dims, most_subvectors(design, bits)})};
     const bool is_hashed = design.family == Family::lsh;
     if (design.family == Family::ivfflat || dims <= kFewDims || design.refinements >= (is_hashed ? 1 : 2))
         return finest_code(design, dims);
