@@ -11,7 +11,7 @@ namespace {
 
 // The shares of the allowed misses that go to unread lists and to rows that are not reranked. The rest is
 // for queries that are harder than stored rows, as questions are when the rows are passages.
-constexpr double kListMisses = 0.3;
+constexpr double kListMisses = 0.25;
 constexpr double kRerankMisses = 0.1;
 
 constexpr float kTruthMargin = 3.2F;

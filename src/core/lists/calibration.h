@@ -35,7 +35,7 @@ using ExactDistance = FunctionRef<std::optional<double>(RowAddress)>;
 // It is stored as it lies in memory.
 class Calibration {
 public:
-    static constexpr uint32_t kQueries = 240;
+    static constexpr uint32_t kQueries = 360;
 
     // `query` is the vector of the row at `self`, which is no neighbour of its own.
     void measure(const Model& model, ListStore& store, std::span<const float> query, RowAddress self,

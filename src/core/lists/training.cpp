@@ -11,6 +11,7 @@ namespace braid::lists {
 namespace {
 
 constexpr size_t kMaxDims = 64000;
+constexpr double kListsPerRoot = 3.5;
 constexpr size_t kMaxAutomaticLists = 32768;
 // With so few dimensions, whole vectors are hardly larger than a row's other fields.
 constexpr size_t kFewDims = 24;
@@ -215,7 +216,7 @@ size_t planned_centroids(const Design& design, size_t dims, size_t rows) {
         return std::min(design.lists, rows);
     // Each list ends in a block that is half empty, so short lists waste space.
     const size_t least_rows = std::max<size_t>(64, 2 * capacity(design, dims, planned_code(design, dims)));
-    const auto by_root = static_cast<size_t>(2 * std::sqrt(static_cast<double>(rows)));
+    const auto by_root = static_cast<size_t>(kListsPerRoot * std::sqrt(static_cast<double>(rows)));
     return std::clamp<size_t>(std::min(by_root, rows / least_rows), 1, kMaxAutomaticLists);
 }
 
