@@ -75,6 +75,8 @@ bool Graph::change_meta(FunctionRef<bool(Meta&, pg::PageEdit&)> change) {
 void Graph::adopt(const Meta& meta) {
     if (!is_sound(meta) || meta.filter_width != index::filter_width(index_))
         throw pg::corruption(index_, "The metapage is not valid.");
+    if (meta.page_count > cache_->hints.size() && meta.page_count > pg::page_count(index_))
+        throw pg::corruption(index_, "The metapage counts more pages than the file has.");
     if (cache_->build_id != meta.build_id)
         *cache_ = {.build_id = meta.build_id, .space = {}, .codecs = {}, .hints = {}, .spare_set = {}};
     cache_->hints.cover(meta.page_count);
@@ -108,6 +110,8 @@ SlotPage Graph::checked(pg::LockedPage page) const {
 
 SlotPage Graph::lock(NodeId node, pg::Lock lock) const {
     const BlockNumber block = block_of(node);
+    if (block >= meta_.page_count && block >= pg::page_count(index_))
+        throw pg::corruption(index_, strformat("A link leads to block %u, past the end of the file.", block));
     SlotPage locked = checked(pg::lock_any_page(index_, block, lock, hint_for(block).buffer));
     if (slot_of(node) >= locked.slots.count())
         throw pg::corruption(index_, strformat("A link leads past the last slot of block %u.", block));

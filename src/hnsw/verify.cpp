@@ -23,8 +23,7 @@ public:
     explicit Verifier(Relation index) : graph_(index), pages_(graph_.meta().page_count) {}
 
     void run(index::TidVisitor visit) {
-        if (pages_.size() > pg::page_count(graph_.index()))
-            fail(pg::kMetaBlock, "counts more pages than the file has");
+        
         size_t capacity = 0;
         visit_slot_pages(graph_, [&](BlockNumber block, const ReadSlots& slots) {
             pages_[block] = {static_cast<uint8_t>(slots.count()), slots.is_bare(), slots.head().is_open};
