@@ -23,7 +23,6 @@ public:
     explicit Verifier(Relation index) : graph_(index), pages_(graph_.meta().page_count) {}
 
     void run(index::TidVisitor visit) {
-        
         size_t capacity = 0;
         visit_slot_pages(graph_, [&](BlockNumber block, const ReadSlots& slots) {
             pages_[block] = {static_cast<uint8_t>(slots.count()), slots.is_bare(), slots.head().is_open};

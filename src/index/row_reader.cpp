@@ -9,7 +9,7 @@ extern "C" {
 namespace braid::index {
 
 RowReader::RowReader(Relation heap, Relation index, Snapshot snapshot)
-    : snapshot_(snapshot), column_(index->rd_index->indkey.values[0]) {
+    : snapshot_(snapshot), column_(index->rd_index->indkey.values[0]), toast_(heap) {
     pg::call([&] {
         fetch_ = table_index_fetch_begin(heap);
         slot_ = table_slot_create(heap, nullptr);
@@ -26,6 +26,7 @@ RowReader::RowReader(Relation heap, Relation index, Snapshot snapshot)
 
 void RowReader::close() {
     pg::call([&] {
+        toast_.close();
         ExecDropSingleTupleTableSlot(slot_);
         table_index_fetch_end(fetch_);
         MemoryContextDelete(row_memory_);
@@ -46,7 +47,7 @@ RowReader::Found RowReader::read(ItemPointerData tid, FunctionRef<void(Datum)> u
                                 ? slot_getattr(slot_, column_, &is_null)
                                 : ExecEvalExpr(expression_, GetPerTupleExprContext(executor_), &is_null);
         if (!is_null)
-            use(PointerGetDatum(PG_DETOAST_DATUM_PACKED(value)));
+            use(toast_.detoast(value));
         MemoryContextSwitchTo(caller_memory);
         MemoryContextReset(row_memory_);
         return is_null ? Found::null : Found::value;

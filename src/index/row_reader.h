@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pg/fence.h"
+#include "pg/toast.h"
 
 extern "C" {
 #include "utils/snapshot.h"
@@ -31,6 +31,7 @@ public:
 private:
     Snapshot snapshot_;
     AttrNumber column_;
+    pg::ToastReader toast_;
     IndexFetchTableData* fetch_ = nullptr;
     TupleTableSlot* slot_ = nullptr;
     MemoryContext row_memory_ = nullptr;

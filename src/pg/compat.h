@@ -83,10 +83,12 @@ void visit_bitmap(TIDBitmap* bitmap, Visitor&& visit) {
 
 // Macros, so that this header needs none of the large ones that declare their subjects.
 #if PG_VERSION_NUM >= 180000
+#define BRAID_INIT_TOAST_SNAPSHOT(snapshot) ((snapshot) = *get_toast_snapshot())
 #define BRAID_VACUUM_DELAY_POINT() vacuum_delay_point(false)
 #define BRAID_DISABLE_PATH(path) ((path)->disabled_nodes += 1000)
 #define BRAID_COUNT_INDEX_SEARCH(scan) ((scan)->instrument != nullptr ? ++(scan)->instrument->nsearches : 0)
 #else
+#define BRAID_INIT_TOAST_SNAPSHOT(snapshot) init_toast_snapshot(&(snapshot))
 #define BRAID_VACUUM_DELAY_POINT() vacuum_delay_point()
 #define BRAID_DISABLE_PATH(path) ((void)(path))
 #define BRAID_COUNT_INDEX_SEARCH(scan) ((void)(scan))

@@ -62,12 +62,14 @@ void check_bounds(Metric metric, Quantizer quantizer, size_t room) {
     size_t over_two = 0;
     size_t over_zero = 0;
     for (size_t query_row = 0; query_row < 10; ++query_row) {
-        const Query query(encoded.space.shape(), *encoded.codec, encoded.place(rows[query_row]), Query::Purpose::answer);
+        const Query query(encoded.space.shape(), *encoded.codec, encoded.place(rows[query_row]),
+                          Query::Purpose::answer);
         for (size_t row = 0; row < rows.rows(); ++row) {
             const float length = encoded.squared_lengths[row];
             const float rank = query.rank(encoded.code(row), length);
             const double truth = exact(metric, rows[query_row], rows[row]);
-            ASSERT_LE(query.bound(encoded.code(row), length, rank, 6), truth + 1e-9) << query_row << " " << row;
+            ASSERT_LE(query.bound(encoded.code(row), length, rank, 6), truth + 1e-9)
+                << query_row << " " << row;
             over_two += query.bound(encoded.code(row), length, rank, 2) > truth ? 1 : 0;
             over_zero += query.bound(encoded.code(row), length, rank, -2) > truth ? 1 : 0;
         }

@@ -17,24 +17,27 @@ double squared_l2(std::span<const float> a, std::span<const float> b) {
     return simd::squared_l2(UnalignedSpan<float>(a), UnalignedSpan<float>(b));
 }
 
-// Under inner product, a point's error counts in inverse proportion to its length.
+// Under inner product a point's error counts in inverse proportion to its length, so where lengths differ,
+// only the origin is near enough to the shortest points, those of rows yet to come included.
 void find_centre(const SpaceShape& shape, MatrixView sample, CodecModel& model) {
     std::vector<double> sum(shape.kept);
-    double weights = 0;
+    std::vector<double> lengths;
     for (size_t row = 0; row < sample.rows; ++row) {
-        const double squared = simd::squared_norm(UnalignedSpan<float>(sample[row]));
-        const double weight = shape.metric == Metric::inner_product ? 1 / squared : 1;
-        if (!std::isfinite(squared) || !std::isfinite(weight))
+        const double length = std::sqrt(simd::squared_norm(UnalignedSpan<float>(sample[row])));
+        if (!std::isfinite(length) || (length == 0 && shape.metric == Metric::inner_product))
             continue;
-        weights += weight;
-        for (size_t i = 0; i < sum.size(); ++i)
-            sum[i] += weight * sample[row][i];
+        lengths.push_back(length);
+        std::ranges::transform(sum, sample[row], sum.begin(), std::plus());
     }
     model.centre.assign(shape.kept, 0);
-    if (weights == 0)
+    if (lengths.empty())
         return;
-    std::transform(sum.begin(), sum.end(), model.centre.begin(), [&](double x) { return x / weights; });
-    model.header.query_length = static_cast<float>(std::sqrt(static_cast<double>(sample.rows) / weights));
+    std::ranges::sort(lengths);
+    const double short_length = lengths[lengths.size() / 20];
+    model.header.query_length = static_cast<float>(short_length);
+    if (shape.metric != Metric::inner_product || (lengths.size() > 1 && lengths.back() < 1.5 * short_length))
+        std::ranges::transform(sum, model.centre.begin(),
+                               [&](double x) { return x / static_cast<double>(lengths.size()); });
 }
 
 // The error that a code may have, as CodecModel::Header::error, before it moves a row's rank by a factor
