@@ -24,7 +24,7 @@ quoted = '$(subst ','\'',$(1))'
 
 build_packages = g++ cmake ninja-build libhwy-dev libeigen3-dev libicu-dev libstemmer-dev
 
-.PHONY: all packages install install-vector-alias test-clients installcheck clean serve stop test check soak bench demo package
+.PHONY: all packages install install-vector-alias test-clients fuzz installcheck clean serve stop test check soak bench demo package
 .NOTPARALLEL:
 .SILENT:
 MAKEFLAGS += --no-print-directory
@@ -95,6 +95,10 @@ test-clients: extra_packages = python3-venv procps
 test-clients: postgres_parts = server
 test-clients: all
 	$(python) clients -m pytest -q --pg-config=$(pg_config) test/clients
+
+fuzz:
+	scripts/apt-install $(build_packages) clang-22 libclang-rt-22-dev
+	scripts/fuzz $(or $(FUZZ_SECONDS),600) $(ONLY)
 
 bench: extra_packages = python3-venv python3-dev
 bench: postgres_parts = server
