@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pg/compat.h"
+#include "pg/index_cache.h"
 #include "pg/wal.h"
 
 extern "C" {
@@ -19,8 +20,10 @@ extern "C" {
 namespace braid::pg {
 namespace {
 
-// Bounds the work of one allocation while an old snapshot holds many retired pages back.
-constexpr int kReuseAttempts = 4;
+// After a search of the map that found nothing to reuse, the next is in vain until this is out of reach.
+struct OldestRetirement {
+    FullTransactionId retired_at = InvalidFullTransactionId;
+};
 
 // Generic WAL raises no recovery conflict. B-tree's page reuse record touches no page, and cancels just the
 // standby snapshots that could still reach this one.
@@ -52,27 +55,39 @@ LockedPage append_page(Relation index) {
 }
 
 LockedPage allocate_page(Relation index, Relation heap) {
-    std::optional<LockedPage> reused;
+    const auto is_out_of_reach = [&](FullTransactionId retired_at) {
+        return call(GlobalVisCheckRemovableFullXid, heap, retired_at);
+    };
+    const auto waiting_for = cached_for<OldestRetirement>(index);
+    if (FullTransactionIdIsValid(waiting_for->retired_at) && !is_out_of_reach(waiting_for->retired_at))
+        return append_page(index);
+    *waiting_for = {};
+
     std::vector<BlockNumber> still_reachable;
-    for (int attempt = 0; attempt < kReuseAttempts && !reused; ++attempt) {
-        const BlockNumber block = call(GetFreeIndexPage, index);
-        if (block == InvalidBlockNumber)
-            break;
+    OldestRetirement oldest;
+    for (BlockNumber block = 0; (block = call(GetFreeIndexPage, index)) != InvalidBlockNumber;) {
+        check_interrupts();
         std::optional<LockedPage> page = try_lock(index, block);
         if (!page || (!page->is_new() && page->tag().retired_at == 0))
             continue;
         if (!page->is_new()) {
             const FullTransactionId retired_at = FullTransactionIdFromU64(page->tag().retired_at);
-            if (!call(GlobalVisCheckRemovableFullXid, heap, retired_at)) {
+            if (!is_out_of_reach(retired_at)) {
+                if (still_reachable.empty() || FullTransactionIdPrecedes(retired_at, oldest.retired_at))
+                    oldest.retired_at = retired_at;
                 still_reachable.push_back(block);
                 continue;
             }
             log_reuse(index, block, retired_at);
         }
-        reused = std::move(page);
+        // Vacuuming the map would send the next search back to its start, over these same pages.
+        for (const BlockNumber passed : still_reachable)
+            call(RecordFreeIndexPage, index, passed);
+        return std::move(*page);
     }
+    *waiting_for = oldest;
     offer_free_pages(index, still_reachable);
-    return reused ? std::move(*reused) : append_page(index);
+    return append_page(index);
 }
 
 void retire_pages(Relation index, std::span<const BlockNumber> blocks) {
