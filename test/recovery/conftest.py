@@ -4,10 +4,17 @@ pytest.register_assert_rewrite("workload")
 
 from workload import METHODS  # noqa: E402
 
+_FOR_EVERY_METHOD = ("test_kill_under_load", "test_writers_with_vacuum_and_searches")
 
-@pytest.fixture(params=METHODS, ids=lambda method: method.name)
-def method(request):
-    return request.param
+
+def pytest_generate_tests(metafunc):
+    """ivfflat and lsh store their lists as ivfpq does, so most quick forms leave them out."""
+    if "method" in metafunc.fixturenames:
+        every = (
+            metafunc.config.getoption("--soak") or metafunc.function.__name__ in _FOR_EVERY_METHOD
+        )
+        methods = [method for method in METHODS if every or method.name not in ("ivfflat", "lsh")]
+        metafunc.parametrize("method", methods, ids=[method.name for method in methods])
 
 
 @pytest.fixture

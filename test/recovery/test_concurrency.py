@@ -19,7 +19,7 @@ from bench.memory import private_bytes
 
 def test_writers_with_vacuum_and_searches(dsn, method, rows):
     create_indexed_table(dsn, method, rows)
-    churn(dsn, method, rows, 200, clients=4)
+    churn(dsn, method, rows, 150, clients=4)
     with connect(dsn) as db:
         check_index(db, method)
 

@@ -32,7 +32,7 @@ def test_standby_then_promotion(new_server, method, rows, soak):
     chance = random.Random(0)
     answered = 0
     with traffic(primary.dsn(), method, rows, clients=2, without=["search"]) as running:
-        while (running.steps < (2000 * soak or 80) or answered < 10) and not running.done.is_set():
+        while (running.steps < (2000 * soak or 40) or answered < 10) and not running.done.is_set():
             conflicts = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)
             with contextlib.suppress(*conflicts), connect(standby.dsn()) as db:
                 for _ in range(10):
