@@ -77,10 +77,16 @@ def _load(connection: Connection, passages: list[str]) -> None:
 
 def _cell(rank: int, body: str, width: int) -> list[str]:
     title, _, passage = body.partition("\n")
-    indent = {"initial_indent": "   ", "subsequent_indent": "   "}
     return [
         *textwrap.wrap(f"{rank}) {title}", width, max_lines=1, placeholder="…"),
-        *textwrap.wrap(passage, width, max_lines=3, placeholder="…", **indent),
+        *textwrap.wrap(
+            passage,
+            width,
+            max_lines=3,
+            placeholder="…",
+            initial_indent="   ",
+            subsequent_indent="   ",
+        ),
     ]
 
 
