@@ -1,5 +1,7 @@
 #include "hnsw/graph.h"
 
+#include <chrono>
+
 #include "core/graph/train.h"
 #include "hnsw/options.h"
 #include "pg/blob.h"
@@ -156,8 +158,16 @@ void Graph::prefetch_filter_bytes(BlockNumber block) const {
     prefetch(page + kSlotsOffset + hint.slot_count * hint.slot_size, hint.slot_count * meta_.filter_width);
 }
 
-const Slot* Graph::copy_slot(NodeId node) const {
+// Advice costs a system call, as much as a read from the kernel's cache, so it is given only when a read
+// has had to wait for the disk.
+const Slot* Graph::copy_slot(NodeId node, std::span<const NodeId> coming) const {
+    constexpr std::chrono::microseconds kDiskWait{40};
+    const auto start = std::chrono::steady_clock::now();
     const SlotPage locked = lock(node);
+    if (!coming.empty() && std::chrono::steady_clock::now() - start > kDiskWait)
+        for (const NodeId next : coming)
+            if (block_of(next) < meta_.page_count)
+                pg::call(PrefetchBuffer, index_, MAIN_FORKNUM, block_of(next));
     const Slot& slot = locked.slots[slot_of(node)];
     if (!has_code(slot, locked.slots.head().slot_size))
         return nullptr;

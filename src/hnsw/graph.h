@@ -72,6 +72,7 @@ public:
     void peek(std::span<const NodeId> nodes, Read read) const {
         for (const NodeId node : nodes)
             prefetch_code(node);
+        bool may_read_ahead = true;
         for (size_t position = 0; position < nodes.size(); ++position) {
             const NodeId node = nodes[position];
             const Hint hint = hint_for(block_of(node));
@@ -84,7 +85,9 @@ public:
                         continue;
                 }
             }
-            const Slot* copy = copy_slot(node);
+            const Slot* copy =
+                copy_slot(node, std::exchange(may_read_ahead, false) ? nodes.subspan(position + 1)
+                                                                     : std::span<const NodeId>());
             read(position, copy, copy != nullptr ? copy->codec : 0);
         }
     }
@@ -127,7 +130,7 @@ private:
         prefetch(slot_in(hint, node), std::min(kMostBytes, hint.slot_size - meta_.links_size()));
     }
     void adopt(const Meta& meta);
-    const Slot* copy_slot(NodeId node) const;
+    const Slot* copy_slot(NodeId node, std::span<const NodeId> coming) const;
     SlotPage checked(pg::LockedPage page) const;
 
     Relation index_;
