@@ -83,7 +83,7 @@ private:
     static inline Datum name##_body(FunctionCallInfo fcinfo);         \
     extern "C" {                                                      \
     PG_FUNCTION_INFO_V1(name);                                        \
-    Datum name(FunctionCallInfo fcinfo) {                             \
+    PGDLLEXPORT Datum name(FunctionCallInfo fcinfo) {                 \
         return braid::pg::fence([&] { return name##_body(fcinfo); }); \
     }                                                                 \
     }                                                                 \
