@@ -9,7 +9,9 @@ namespace {
 
 class Hnsw final : public index::Method {
 public:
-    Traits traits() const override { return {.is_approximate = true, .has_matching = false}; }
+    Traits traits() const override {
+        return {.is_approximate = true, .has_matching = false, .is_scattered = true};
+    }
     void define_options(local_relopts* options) const override { hnsw::define_options(options); }
 
     index::BuildCounts build(Relation heap, Relation index, IndexInfo* info) const override {

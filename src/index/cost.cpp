@@ -2,6 +2,7 @@
 #include "index/cost.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "pg/compat.h"
 #include "pg/list.h"
@@ -22,11 +23,13 @@ namespace {
 // Above any number of the penalties that the enable_ settings add.
 constexpr Cost kRefusedCost = 1e30;
 
-// In units of cpu_operator_cost, each of which stands for about 10 ns.
-constexpr double kTestOperators = 0.2;
-constexpr double kScoreOperators = 8;
-constexpr double kExactRowOperators = 30;
-constexpr double kApproximateRowOperators = 200;
+// Rough nanoseconds, of which cpu_operator_cost stands for ten.
+struct Speeds {
+    double first_entry, test, lookup, score, row;
+};
+constexpr Speeds kGraphSpeeds{200, 8, 35, 80, 3000};
+constexpr Speeds kListSpeeds{30, 1, 6, 10, 3000};
+constexpr Speeds kTextSpeeds{40, 0, 0, 10, 300};
 
 bool has_match_clause(const IndexPath& path) {
     for (const IndexClause* clause : pg::items<IndexClause>(path.indexclauses)) {
@@ -109,19 +112,29 @@ bool is_for_another_index(const IndexOptInfo& index, Expr* argument) {
 
 SearchCosts SearchCosts::of(const IndexOptInfo& index, const Method& method) {
     const double rows = std::max(1.0, index.tuples);
-    const bool is_approximate = method.traits().is_approximate;
-    return {rows, std::min(rows, method.entries_read_first(rows)) * cpu_operator_cost,
-            is_approximate ? kTestOperators * cpu_operator_cost : 0,
-            (is_approximate ? kScoreOperators : 1) * cpu_operator_cost,
-            (is_approximate ? kApproximateRowOperators : kExactRowOperators) * cpu_operator_cost};
+    const Method::Traits traits = method.traits();
+    const Speeds& speeds = !traits.is_approximate ? kTextSpeeds
+                           : traits.is_scattered  ? kGraphSpeeds
+                                                  : kListSpeeds;
+    const Cost unit = cpu_operator_cost / 10;
+    return {rows,
+            std::min(rows, method.entries_read_first(rows)) * speeds.first_entry * unit,
+            speeds.test * unit,
+            speeds.lookup * unit,
+            speeds.score * unit,
+            speeds.row * unit};
 }
 
-// A method searches on until it has met enough rows that pass, or sweeps its entries if that is cheaper.
-Cost SearchCosts::filtered_start(double selectivity) const {
+Cost SearchCosts::sweep(double selectivity, bool has_row_set) const {
+    return index_rows * ((has_row_set ? lookup : test) + selectivity * score);
+}
+
+// A vector method searches more widely, or sweeps its entries if that is cheaper.
+Cost SearchCosts::filtered_start(double selectivity, bool has_row_set) const {
     if (test == 0)
         return start;
     const double share = std::clamp(selectivity, 1 / index_rows, 1.0);
-    return std::min(start / share, sweep(share));
+    return std::min(start / std::sqrt(share) + (10 / share - 10) * row / 3, sweep(share, has_row_set));
 }
 
 void set_cost_callback(IndexAmRoutine& routine) {

@@ -24,17 +24,18 @@ struct SearchCosts {
     double index_rows;
     // To find the first row, with no filter.
     Cost start;
-    // To test one entry against a filter, and to score one that passes.
+    // To test one entry against the filter columns or against a set of rows, and to score one that passes.
     Cost test;
+    Cost lookup;
     Cost score;
     // For each row given.
     Cost row;
 
     static SearchCosts of(const IndexOptInfo& index, const Method& method);
     // To find the first row when a filter keeps this share of the entries.
-    Cost filtered_start(double selectivity) const;
+    Cost filtered_start(double selectivity, bool has_row_set = false) const;
     // To test every entry, and score those that pass.
-    Cost sweep(double selectivity) const { return index_rows * (test + selectivity * score); }
+    Cost sweep(double selectivity, bool has_row_set = false) const;
 };
 
 void set_cost_callback(IndexAmRoutine& routine);

@@ -53,6 +53,8 @@ public:
         bool is_approximate;
         // The first column has boolean operators, so there are bitmap scans and scans with no order.
         bool has_matching;
+        // Its entries lie in no order and few to a page, so each one read is a wait for memory.
+        bool is_scattered = false;
     };
 
     virtual Traits traits() const = 0;

@@ -3,8 +3,6 @@
 #include "pg/compat.h"
 
 namespace braid::pg {
-namespace {
-
 bool pin_recent(Relation index, BlockNumber block, Buffer recent) {
     if (recent <= InvalidBuffer || !ReadRecentBuffer(compat::file_of(index), MAIN_FORKNUM, block, recent))
         return false;
@@ -16,8 +14,6 @@ bool pin_recent(Relation index, BlockNumber block, Buffer recent) {
     ReleaseBuffer(recent);
     return false;
 }
-
-}  // namespace
 
 void MutablePage::init(PageType type, uint32_t generation, size_t body_size) const {
     PageInit(reinterpret_cast<Page>(data()), BLCKSZ, 0);

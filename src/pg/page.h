@@ -122,6 +122,9 @@ private:
     BlockNumber block_;
 };
 
+// Pins the buffer, if it still holds the block. It calls the server directly.
+bool pin_recent(Relation index, BlockNumber block, Buffer recent);
+
 // Locks a page of any type. `recent` is the buffer that held it last, if known: a right guess saves the
 // lookup in the buffer mapping table.
 LockedPage lock_any_page(Relation index, BlockNumber block, Lock lock, Buffer recent = InvalidBuffer,

@@ -7,11 +7,32 @@ extern "C" {
 }
 
 namespace braid::planner {
+namespace {
 
-void RowBitmap::read(PlanState* input) {
-    rows.clear();
-    pages.clear();
-    auto* bitmap = reinterpret_cast<TIDBitmap*>(MultiExecProcNode(input));
+TIDBitmap* look_up_partners(PlanState* partners, const TopKSettings::Join& join) {
+    TIDBitmap* bitmap = tbm_create(work_mem * 1024L, nullptr);
+    Relation index = index_open(join.index, AccessShareLock);
+    IndexScanDesc scan = pg::compat::begin_bitmap_scan(index, partners->state->es_snapshot, 1);
+    ScanKeyData key;
+    join.key.initialize(key);
+    for (TupleTableSlot* row = ExecProcNode(partners); !TupIsNull(row); row = ExecProcNode(partners)) {
+        bool is_null = false;
+        key.sk_argument = slot_getattr(row, join.input_column, &is_null);
+        if (is_null)
+            continue;
+        index_rescan(scan, &key, 1, nullptr, 0);
+        index_getbitmap(scan, bitmap);
+    }
+    index_endscan(scan);
+    index_close(index, NoLock);
+    return bitmap;
+}
+
+}  // namespace
+
+void RowBitmap::read(PlanState* input, const TopKSettings::Join& join) {
+    TIDBitmap* bitmap = OidIsValid(join.index) ? look_up_partners(input, join)
+                                               : reinterpret_cast<TIDBitmap*>(MultiExecProcNode(input));
     pg::compat::visit_bitmap(bitmap,
                              [&](BlockNumber page, const OffsetNumber* offsets, int count, bool recheck) {
                                  if (count < 0)

@@ -2,9 +2,7 @@
 
 #include <vector>
 
-#include "pg/fence.h"
-
-struct PlanState;
+#include "planner/top_k.h"
 
 namespace braid::planner {
 
@@ -19,8 +17,8 @@ struct RowBitmap {
     // Pages of which any row may be meant.
     std::vector<BlockNumber> pages;
 
-    // Runs the input of a bitmap scan. It calls the server directly.
-    void read(PlanState* input);
+    // Runs the plan of a RowPicker. It calls the server directly.
+    void read(PlanState* input, const TopKSettings::Join& join);
 };
 
 }  // namespace braid::planner

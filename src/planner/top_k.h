@@ -40,6 +40,12 @@ struct TopKSettings {
     bool is_under_policy;
     // Rows that the bitmap is sure of need no test.
     bool bitmap_decides;
+    // If the bitmap is of the rows that have a partner in a join: as in RowPicker.
+    struct Join {
+        Oid index;
+        KeyShape key;
+        int input_column;
+    } join;
     // The rows that will be read are the LIMIT and OFFSET, if known at run time, or else `assumed_rows`;
     // plus `extra_rows`, over the share of them that a join keeps.
     double assumed_rows;

@@ -61,6 +61,7 @@ public:
     }
 
     void end() {
+        rows_.fetcher().close();
         if (bitmap_ != nullptr)
             ExecEndNode(bitmap_);
         if (scan_ != nullptr) {

@@ -8,7 +8,7 @@
 #include "core/metric.h"
 #include "pg/compat.h"
 #include "planner/distance.h"
-#include "planner/top_k.h"
+#include "planner/row_picker.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -30,10 +30,8 @@ namespace {
 constexpr Cost kNever = std::numeric_limits<Cost>::max();
 
 // In units of cpu_operator_cost, each of which stands for about 10 ns.
-constexpr double kFetchOperators = 40;
+constexpr double kFetchOperators = 12;
 constexpr double kTableRowOperators = 10;
-constexpr double kBitmapOperators = 300;
-constexpr double kBitmapRowOperators = 6;
 
 // What a cursor, or a LIMIT that is a parameter, is taken to want.
 constexpr double kAssumedRows = 10;
@@ -46,6 +44,8 @@ struct TopKPath {
     CustomPath custom;
     TopKSettings settings;
     Distance distance;
+    IndexOptInfo* index;
+    std::optional<RowPicker> picker;
     // Packed key shapes.
     List* keys;
     // The RestrictInfos that need no test once the index has given a row.
@@ -70,31 +70,12 @@ bool is_joined(const PlannerInfo& root) {
     return bms_membership(root.all_baserels) == BMS_MULTIPLE;
 }
 
-bool uses_index(Path* bitmap, const IndexOptInfo* index) {
-    if (const auto* scan = BRAID_NODE_IF(IndexPath, bitmap))
-        return scan->indexinfo == index;
-    const auto* all = BRAID_NODE_IF(BitmapAndPath, bitmap);
-    for (Path* part :
-         pg::items<Path>(all != nullptr ? all->bitmapquals : castNode(BitmapOrPath, bitmap)->bitmapquals))
-        if (uses_index(part, index))
-            return true;
-    return false;
+bool is_planned_table(const RelOptInfo* rel) {
+    return rel != nullptr && rel->reloptkind == RELOPT_BASEREL && rel->cheapest_total_path != nullptr;
 }
 
-// The cheapest way that the planner has found to pick rows by other indexes, as the input of a bitmap scan.
-Path* find_bitmap(const IndexOptInfo* index) {
-    for (Path* path : pg::items<Path>(enable_bitmapscan ? index->rel->pathlist : NIL)) {
-        Path* bitmap = nullptr;
-        if (const auto* heap_scan = BRAID_NODE_IF(BitmapHeapPath, path))
-            bitmap = heap_scan->bitmapqual;
-        else if (const auto* scan = BRAID_NODE_IF(IndexPath, path);
-                 scan != nullptr && scan->indexinfo->amhasgetbitmap && scan->indexorderbys == NIL &&
-                 (scan->indexclauses != NIL || scan->indexinfo->indpred != NIL))
-            bitmap = path;
-        if (bitmap != nullptr && path->param_info == nullptr && !uses_index(bitmap, index))
-            return bitmap;
-    }
-    return nullptr;
+bool picks_fewer(const std::optional<RowPicker>& picker, const std::optional<RowPicker>& other) {
+    return picker && (!other || picker->selectivity < other->selectivity);
 }
 
 // The node does all that they do. The server costs their fetches from the table too low to compare.
@@ -126,7 +107,9 @@ Plan* make_plan(PlannerInfo* root, RelOptInfo* rel, CustomPath* custom, List* ta
     plan->flags = custom->flags;
     plan->methods = &kTopKScanMethods;
 
-    if (inputs != NIL) {
+    if (OidIsValid(path.settings.join.index)) {
+        plan->custom_plans = inputs;
+    } else if (inputs != NIL) {
         // The node reads the table itself, so it keeps only what makes the bitmap.
         Plan* heap_scan = pg::item<Plan>(inputs, 0);
         while (!IsA(heap_scan, BitmapHeapScan))
@@ -151,8 +134,12 @@ const CustomPathMethods kPathMethods = {kTopKName, make_plan, nullptr};
 
 class PathMaker {
 public:
-    PathMaker(PlannerInfo* root, IndexOptInfo* index, const index::Method& method)
-        : root_(root), rel_(index->rel), index_(index), method_(method) {}
+    PathMaker(PlannerInfo* root, IndexOptInfo* index, const index::Method& method,
+              const std::optional<RowPicker>& picker = std::nullopt)
+        : root_(root), rel_(index->rel), index_(index), method_(method) {
+        path_.index = index;
+        path_.picker = picker;
+    }
 
     void offer() {
         const bool is_ordered = match_order();
@@ -177,7 +164,7 @@ public:
         if (settings_.is_exact && settings_.is_approximate && path_.list(TopKList::radius) == NIL)
             return;
         count_wanted_rows();
-        add_bitmap();
+        add_picker();
         set_run_time_costs();
         set_path_costs();
         add_to_rel();
@@ -267,14 +254,19 @@ private:
             path_.list(TopKList::limit) = limit;
     }
 
-    void add_bitmap() {
-        Path* bitmap = find_bitmap(index_);
-        if (bitmap == nullptr)
-            return;
-        bitmap_scan_ = &create_bitmap_heap_path(root_, rel_, bitmap, nullptr, 1, 0)->path;
-        path_.custom.custom_paths = list_make1(bitmap_scan_);
-        Cost ignored = 0;
-        cost_bitmap_tree_node(bitmap, &ignored, &bitmap_selectivity_);
+    void add_picker() {
+        std::optional<RowPicker>& picker = path_.picker;
+        if (!picker)
+            picker = pick_by_bitmap(root_, index_);
+        for (int i = -1; (i = bms_next_member(root_->all_baserels, i)) >= 0;)
+            if (RelOptInfo* partner = root_->simple_rel_array[i]; is_planned_table(partner))
+                if (const std::optional<RowPicker> by_join = pick_by_join(root_, rel_, partner);
+                    picks_fewer(by_join, picker))
+                    picker = by_join;
+        if (picker) {
+            path_.custom.custom_paths = list_make1(picker->input);
+            settings_.join = picker->join;
+        }
     }
 
     void set_run_time_costs() {
@@ -291,10 +283,11 @@ private:
                       rel_->rows * costs.distance;
         costs.rows_per_page = rel_->tuples / std::max<BlockNumber>(1, rel_->pages);
         costs.bitmap = kNever;
-        if (bitmap_scan_ != nullptr) {
-            const double rows = rel_->tuples * bitmap_selectivity_;
-            costs.bitmap = (kBitmapOperators + rows * kBitmapRowOperators) * cpu_operator_cost +
-                           std::min(costs.exact_over(rows), costs.search.filtered_start(bitmap_selectivity_));
+        if (const std::optional<RowPicker>& picker = path_.picker) {
+            const bool needs_row_set = OidIsValid(picker->join.index) || settings_.residual_selectivity < 1;
+            costs.bitmap =
+                picker->cost + std::min(costs.exact_over(rel_->tuples * picker->selectivity),
+                                        costs.search.filtered_start(picker->selectivity, needs_row_set));
         }
     }
 
@@ -321,12 +314,16 @@ private:
         }
         path.startup_cost = costs.search.filtered_start(settings_.key_selectivity);
         Cost per_row = cost_per_given_row(wanted, settings_.residual_selectivity);
-        if (bitmap_scan_ != nullptr) {
+        if (const std::optional<RowPicker>& picker = path_.picker) {
+            // The planner expects a join to read the rows that the node will leave out.
+            const bool is_for_join = OidIsValid(picker->join.index);
+            const double read = is_for_join ? wanted / picker->selectivity : wanted;
             const Cost by_bitmap =
-                std::min(costs.bitmap, bitmap_scan_->total_cost + rel_->rows * costs.distance);
-            if (by_bitmap < path.startup_cost + wanted * per_row) {
+                is_for_join ? costs.bitmap
+                            : std::min(costs.bitmap, picker->input->total_cost + rel_->rows * costs.distance);
+            if (by_bitmap < path.startup_cost + read * per_row) {
                 path.startup_cost = by_bitmap;
-                per_row = costs.fetch;
+                per_row = costs.fetch * wanted / read;
             }
         }
         Cost run = rel_->rows * per_row;
@@ -347,6 +344,7 @@ private:
         path.pathtarget = rel_->reltarget;
         path.rows = rel_->rows;
         path.parallel_safe = rel_->consider_parallel &&
+                             (!path_.picker || path_.picker->input->parallel_safe) &&
                              is_parallel_safe(root_, pg::as_node(path_.distance.argument)) &&
                              is_parallel_safe(root_, pg::as_node(path_.list(TopKList::limit)));
         path_.custom.flags = CUSTOMPATH_SUPPORT_PROJECTION;
@@ -362,14 +360,32 @@ private:
     TopKPath path_{};
     TopKSettings& settings_ = path_.settings;
     Cost residual_cost_ = 0;
-    Path* bitmap_scan_ = nullptr;
-    Selectivity bitmap_selectivity_ = 1;
 };
+
+// A table that was planned earlier could not yet have its rows picked by a join to this one.
+void offer_join(PlannerInfo* root, RelOptInfo* table, RelOptInfo* partner) {
+    for (int i = 0; i < list_length(table->pathlist); ++i) {
+        auto* custom = BRAID_NODE_IF(CustomPath, list_nth(table->pathlist, i));
+        if (custom == nullptr || custom->methods != &kPathMethods)
+            continue;
+        const TopKPath& path = *reinterpret_cast<TopKPath*>(custom);
+        if (const std::optional<RowPicker> picker = pick_by_join(root, table, partner);
+            picks_fewer(picker, path.picker)) {
+            table->pathlist = list_delete_nth_cell(table->pathlist, i);
+            PathMaker(root, path.index, *index::method_of(*path.index), picker).offer();
+            set_cheapest(table);
+            return;
+        }
+    }
+}
 
 // The planner opens a table's indexes, and so loads this library, before it makes the table's paths.
 void add_paths(PlannerInfo* root, RelOptInfo* rel, Index position, RangeTblEntry* table) {
     if (previous_hook != nullptr)
         previous_hook(root, rel, position, table);
+    for (int i = -1; rel->reloptkind == RELOPT_BASEREL && (i = bms_next_member(root->all_baserels, i)) >= 0;)
+        if (RelOptInfo* earlier = root->simple_rel_array[i]; earlier != rel && is_planned_table(earlier))
+            offer_join(root, earlier, rel);
     if (rel->indexlist == NIL || !is_enabled || !enable_indexscan || table->inh ||
         table->tablesample != nullptr || rel->lateral_relids != nullptr || IS_DUMMY_REL(rel))
         return;

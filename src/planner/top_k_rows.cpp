@@ -17,6 +17,7 @@ TopKRows::TopKRows(CustomScanState* node, bool is_negated)
       context_(node->ss.ps.ps_ExprContext),
       table_(node->ss.ss_currentRelation),
       snapshot_(node->ss.ps.state->es_snapshot),
+      fetcher_(table_, snapshot_),
       table_slot_(table_slot_create(table_, &node->ss.ps.state->es_tupleTable)),
       scan_slot_(node->ss.ss_ScanTupleSlot),
       is_negated_(is_negated),
@@ -35,10 +36,8 @@ TopKRows::TopKRows(CustomScanState* node, bool is_negated)
     scan_slot_->tts_tableOid = RelationGetRelid(table_);
 }
 
-bool TopKRows::fetch_indexed(IndexFetchTableData* fetch, ItemPointerData tid) {
-    bool has_more_versions = false;
-    is_table_slot_current_ =
-        table_index_fetch_tuple(fetch, &tid, snapshot_, table_slot_, &has_more_versions, nullptr);
+bool TopKRows::fetch_indexed(ItemPointerData tid) {
+    is_table_slot_current_ = fetcher_.fetch(tid, table_slot_);
     if (is_table_slot_current_)
         take(table_slot_);
     return is_table_slot_current_;

@@ -2,10 +2,11 @@
 // directly, and holds nothing but the server's memory and resources.
 #pragma once
 
+#include "pg/row_fetcher.h"
 #include "planner/top_k.h"
 
 extern "C" {
-#include "access/relscan.h"
+
 #include "executor/executor.h"
 }
 
@@ -22,12 +23,13 @@ public:
 
     // Each makes a row current if the snapshot sees it: by its address in an index, which is that of the
     // first of its versions on the page, or by the address of that very version.
-    bool fetch_indexed(IndexFetchTableData* fetch, ItemPointerData tid);
+    bool fetch_indexed(ItemPointerData tid);
     bool fetch_version(ItemPointerData tid);
     // Makes each row on these pages current in turn.
     void scan_pages(BlockNumber first, BlockNumber last, FunctionRef<void()> visit);
     // Makes current a row that the executor has fetched.
     void take(TupleTableSlot* row);
+    pg::RowFetcher& fetcher() { return fetcher_; }
     TupleTableSlot* table_slot() const { return table_slot_; }
 
     ItemPointerData version() const { return scan_slot_->tts_tid; }
@@ -54,6 +56,7 @@ private:
     ExprContext* context_;
     Relation table_;
     Snapshot snapshot_;
+    pg::RowFetcher fetcher_;
     TupleTableSlot* table_slot_;
     TupleTableSlot* scan_slot_;
     bool is_negated_;

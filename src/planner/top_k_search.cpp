@@ -6,7 +6,21 @@
 #include <limits>
 #include <tuple>
 
+extern "C" {
+#include "access/relscan.h"
+}
+
 namespace braid::planner {
+namespace {
+
+// How many rows ahead of a fetch its row is announced; its page is twice as far.
+constexpr size_t kRowsAhead = 4;
+// Enough for the visibility test and the first columns.
+constexpr size_t kRowHeadBytes = 128;
+// The most rows of an exact search that are found before one is given, so that their fetches can overlap.
+constexpr double kMostAnnouncedRows = 128;
+
+}  // namespace
 
 bool TopKSearch::Row::operator>(const Row& other) const {
     return std::tuple(part, number, pg::tid_number(tid)) >
@@ -21,7 +35,8 @@ TopKSearch::TopKSearch(const Inputs& inputs)
       last_number_(-std::numeric_limits<double>::infinity()),
       is_exact_(std::isinf(inputs.wanted_rows)),
       selectivity_(settings_.key_selectivity),
-      expected_pass_rate_(settings_.residual_selectivity) {
+      expected_pass_rate_(settings_.residual_selectivity),
+      join_selectivity_(settings_.join_selectivity) {
     begin_searches();
 }
 
@@ -72,8 +87,7 @@ void TopKSearch::release_late_rows() {
 
 bool TopKSearch::give(const Row& row) {
     CHECK_FOR_INTERRUPTS();
-    const bool is_visible =
-        row.is_tested ? rows_.fetch_version(row.tid) : rows_.fetch_indexed(in_.scan->xs_heapfetch, row.tid);
+    const bool is_visible = row.is_tested ? rows_.fetch_version(row.tid) : rows_.fetch_indexed(row.tid);
     if (!is_visible || !given_.insert(pg::tid_number(rows_.version())))
         return false;
     if (row.part == Part::numbers)
@@ -89,8 +103,10 @@ bool TopKSearch::give(const Row& row) {
 // An approximate search may find a row late, so all that the LIMIT wants are found before one is given.
 void TopKSearch::gather() {
     const auto batch = [&] {
-        return settings_.is_approximate && !is_exact_ ? in_.wanted_rows - static_cast<double>(given_.size())
-                                                      : 1;
+        const double rest = is_exact_ ? 1 : in_.wanted_rows - static_cast<double>(given_.size());
+        return settings_.is_approximate ? rest
+               : rows_.has_residual()   ? 1
+                                        : std::min(rest, kMostAnnouncedRows);
     };
     while (search_ && (queue_.empty() || static_cast<double>(queue_.size()) < batch())) {
         CHECK_FOR_INTERRUPTS();
@@ -100,6 +116,16 @@ void TopKSearch::gather() {
         if (search_)
             read_hit();
     }
+    // An approximate search has just read its rows from the table.
+    if (!settings_.is_approximate && static_cast<double>(queue_.size()) <= kMostAnnouncedRows)
+        announce_queue();
+}
+
+void TopKSearch::announce_queue() {
+    for (const Row& row : queue_)
+        rows_.fetcher().expect_page(row.tid);
+    for (const Row& row : queue_)
+        rows_.fetcher().expect_row(row.tid, kRowHeadBytes);
 }
 
 void TopKSearch::begin_searches() {
@@ -116,8 +142,7 @@ void TopKSearch::begin_searches() {
 }
 
 void TopKSearch::open_search() {
-    const double rows =
-        std::min(in_.wanted_rows / settings_.join_selectivity / pass_rate(), costs_.search.index_rows);
+    const double rows = std::min(in_.wanted_rows / join_selectivity_ / pass_rate(), costs_.search.index_rows);
     index::set_goal(in_.scan, {.rows = is_exact_ ? 0 : static_cast<size_t>(std::ceil(rows)),
                                .is_exact = is_exact_,
                                .takes_late_rows = true,
@@ -171,7 +196,7 @@ void TopKSearch::read_hit() {
 }
 
 bool TopKSearch::passes(const index::Hit& hit, RowValue value) {
-    if (!rows_.fetch_indexed(in_.scan->xs_heapfetch, hit.tid))
+    if (!rows_.fetch_indexed(hit.tid))
         return false;
     rows_.set_value(value);
     if ((in_.scan->xs_recheck && !rows_.passes(TopKList::comparisons)) ||
@@ -206,7 +231,7 @@ double TopKSearch::pass_rate() const {
 double TopKSearch::rows_to_find() const {
     if (TopKPlan(in_.node->plan).list(TopKList::radius) != NIL && is_exact_)
         return passed_ + 1;
-    const double wanted = in_.wanted_rows / settings_.join_selectivity;
+    const double wanted = in_.wanted_rows / join_selectivity_;
     return passed_ < wanted ? wanted - passed_ : passed_;
 }
 
@@ -220,30 +245,31 @@ void TopKSearch::choose_strategy() {
         if (is_search_open_)
             return walk_cost();
         const bool sweeps = is_exact_ && settings_.is_approximate;
-        return walk_cost() +
-               (sweeps ? costs_.search.sweep(selectivity_) : costs_.search.filtered_start(selectivity_));
+        return walk_cost() + (sweeps ? costs_.search.sweep(selectivity_, allowed_.has_value())
+                                     : costs_.search.filtered_start(selectivity_, allowed_.has_value()));
     };
     if (in_.bitmap != nullptr && !bitmap_ && index_cost() > costs_.bitmap)
         read_bitmap();
-    if (walk_cost() > costs_.table || (bitmap_ && index_cost() > bitmap_rank_cost()))
+    if (search_ && (walk_cost() > costs_.table || (bitmap_ && index_cost() > bitmap_rank_cost())))
         rank_exactly();
 }
 
 void TopKSearch::read_bitmap() {
-    bitmap_.emplace().read(in_.bitmap);
+    bitmap_.emplace().read(in_.bitmap, settings_.join);
+    const bool is_for_join = OidIsValid(settings_.join.index);
     const auto count = static_cast<double>(bitmap_->rows.size());
     const double share = std::min(settings_.key_selectivity, count / costs_.search.index_rows);
-    if (!rows_.has_residual() || !bitmap_->pages.empty() ||
-        bitmap_rank_cost() < costs_.search.filtered_start(share))
+    if (!(is_for_join || rows_.has_residual()) || !bitmap_->pages.empty())
         return;
+    if (bitmap_rank_cost() < costs_.search.filtered_start(share, true))
+        return rank_exactly();
     allowed_.emplace(bitmap_->rows.size());
     for (const RowBitmap::Row& row : bitmap_->rows)
         allowed_->insert(pg::tid_number(row.tid));
     selectivity_ = share;
-    expected_pass_rate_ =
-        settings_.bitmap_decides
-            ? 1
-            : std::min(1.0, settings_.residual_selectivity * costs_.search.index_rows / count);
+    // The bitmap has done some of the work of the join, or of the other conditions.
+    double& rate = is_for_join ? join_selectivity_ : expected_pass_rate_;
+    rate = settings_.bitmap_decides ? 1 : std::min(1.0, rate * costs_.search.index_rows / count);
     begin_searches();
 }
 
@@ -264,11 +290,7 @@ void TopKSearch::rank_exactly() {
         rows_.scan_pages(0, MaxBlockNumber, rank_if_passes);
     } else {
         in_.strategies.exact_by_bitmap = true;
-        for (const RowBitmap::Row& row : bitmap_->rows) {
-            CHECK_FOR_INTERRUPTS();
-            if (rows_.fetch_indexed(in_.scan->xs_heapfetch, row.tid))
-                rank_current_row(row.needs_recheck || !settings_.bitmap_decides);
-        }
+        rank_bitmap_rows();
         const std::vector<BlockNumber>& pages = bitmap_->pages;
         for (size_t first = 0, last = 0; first < pages.size(); first = ++last) {
             while (last + 1 < pages.size() && pages[last + 1] == pages[last] + 1)
@@ -277,6 +299,21 @@ void TopKSearch::rank_exactly() {
         }
     }
     release_late_rows();
+}
+
+void TopKSearch::rank_bitmap_rows() {
+    const std::vector<RowBitmap::Row>& rows = bitmap_->rows;
+    for (size_t i = 0; i < rows.size() + 2 * kRowsAhead; ++i) {
+        CHECK_FOR_INTERRUPTS();
+        if (i < rows.size())
+            rows_.fetcher().expect_page(rows[i].tid);
+        if (i >= kRowsAhead && i - kRowsAhead < rows.size())
+            rows_.fetcher().expect_row(rows[i - kRowsAhead].tid, BLCKSZ);
+        if (i < 2 * kRowsAhead)
+            continue;
+        if (const RowBitmap::Row& row = rows[i - 2 * kRowsAhead]; rows_.fetch_indexed(row.tid))
+            rank_current_row(row.needs_recheck || !settings_.bitmap_decides);
+    }
 }
 
 void TopKSearch::rank_current_row(bool needs_test) {

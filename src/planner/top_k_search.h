@@ -65,6 +65,7 @@ private:
     bool give(const Row& row);
 
     void gather();
+    void announce_queue();
     void begin_searches();
     void open_search();
     void end_search();
@@ -79,6 +80,7 @@ private:
     void read_bitmap();
     Cost bitmap_rank_cost() const;
     void rank_exactly();
+    void rank_bitmap_rows();
     void rank_current_row(bool needs_test);
 
     Inputs in_;
@@ -103,6 +105,7 @@ private:
     double passed_ = 0;
     double selectivity_;
     double expected_pass_rate_;
+    double join_selectivity_;
 
     std::optional<RowBitmap> bitmap_;
     std::optional<index::RowSet> allowed_;

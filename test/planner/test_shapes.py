@@ -208,8 +208,28 @@ def test_the_strategy_follows_the_rows_that_match_not_the_estimate(db):
     assert strategy("version = 0") == ["index", "exact by table"]
 
 
+def test_a_join_picks_the_rows(db):
+    load(db, count=10000)
+    db.execute("INSERT INTO shelves VALUES (NULL, 7), (7, 7); ANALYZE shelves")
+    picked = [
+        "t JOIN shelves s USING (shelf) WHERE aisle = 7 AND s.shelf + 0 < 9",
+        "shelves s JOIN t USING (shelf) WHERE aisle = 7 AND s.shelf + 0 < 9",
+        "t WHERE shelf IN (SELECT shelf FROM shelves WHERE aisle = 7 AND shelf + 0 < 9)",
+    ]
+    # Here the rows with no partner are wanted.
+    others = [
+        "t LEFT JOIN shelves s ON s.shelf = t.shelf AND aisle = 7",
+        "t WHERE NOT EXISTS (SELECT FROM shelves s WHERE s.shelf = t.shelf AND aisle = 7)",
+    ]
+    for source in picked + others:
+        query = f"SELECT id FROM {source} ORDER BY {NEAR} LIMIT 5"
+        strategy = top_k(db, query, {"enable_sort": "off"})["Strategy"]
+        assert strategy[-1] == ("exact by bitmap" if source in picked else "index"), source
+        assert rows(db, query, {"enable_sort": "off"}) == rows(db, query, EXACT), source
+
+
 def test_a_lossy_bitmap(db):
-    load(db, count=30000)
+    load(db, count=10000)
     db.execute("ALTER TABLE t DROP CONSTRAINT t_pkey")
     db.execute("CREATE INDEX ON t USING brin (id) WITH (pages_per_range = 1); ANALYZE t")
     query = f"SELECT id FROM t WHERE id BETWEEN 900 AND 920 ORDER BY {NEAR} LIMIT 10"
