@@ -181,8 +181,9 @@ def _compare(bench: Bench, spec: str, source: Source, method: str = "hnsw") -> L
     ours = _vector_database(bench, spec, method)
     index = "CREATE INDEX ON items USING hnsw (embedding vector_cosine_ops)"
     theirs = bench.database("vector", spec, index, _VECTOR_SETUP)
+    # The same rows pass however the filter is written.
     efforts = {
-        (family, kept): _Search(theirs, spec, source, family, kept).least_effort()
+        (family, kept): _Search(theirs, spec, _by_column, family, kept).least_effort()
         for family in FAMILIES
         for kept in KEPT_GROUPS
     }
