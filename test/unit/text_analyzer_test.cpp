@@ -1,0 +1,154 @@
+#include <gtest/gtest.h>
+
+#include "core/error.h"
+#include "core/random.h"
+#include "core/text/document.h"
+#include "core/text/highlight.h"
+
+namespace braid::text {
+namespace {
+
+std::unique_ptr<Analyzer> analyzer_for(std::string_view language) {
+    const std::vector<std::string> stop_words{"the", "of", "a", "s", "t"};
+    return make_analyzer(language, stop_words);
+}
+
+std::string terms(std::string_view text, std::string_view language = "english",
+                  Purpose purpose = Purpose::document) {
+    std::string joined;
+    analyzer_for(language)->analyze(text, purpose, 0, [&](const Token& token) {
+        joined.append(joined.empty() ? "" : " ").append(token.term);
+    });
+    return joined;
+}
+
+bool finds(std::string_view words, std::vector<std::string_view> fields,
+           std::string_view language = "english") {
+    const auto analyzer = analyzer_for(language);
+    const Query query = parse_query(words, Syntax::websearch, *analyzer);
+    RowMatcher matcher(query);
+    matcher.read(fields, *analyzer, {});
+    return matcher.matches();
+}
+
+std::string marked(std::string_view text, std::string_view words, uint32_t max_words = 0) {
+    const auto analyzer = analyzer_for("english");
+    return highlight(text, parse_query(words, Syntax::websearch, *analyzer), *analyzer,
+                     {"[", "]", max_words});
+}
+
+TEST(TextAnalyzer, StemsAndDropsStopWords) {
+    EXPECT_EQ(terms("The Running of the Bulls' horns, @AZ[`az{"), "run bull horn az az");
+    EXPECT_EQ(terms("Running dogs", "none"), "running dogs");
+    EXPECT_EQ(terms("КНИГАМИ", "russian"), "книг");
+}
+
+TEST(TextAnalyzer, KeepsCodesWholeAndInParts) {
+    EXPECT_EQ(terms("XJ-4400, v1.2.3."), "xj 4400 xj-4400 v1 2 3 v1.2.3");
+    EXPECT_EQ(terms("max_wal_size std::sort C++ a+b"),
+              "max wal size max_wal_size std sort std::sort c c++ b");
+}
+
+TEST(TextAnalyzer, PastedTextMatchesItsPlainSpelling) {
+    EXPECT_EQ(terms("ﬁle of\u00ADfice\u00A0XJ\u20114400 XJ\u20134400 John’s Java™ ＡＢ１２ wo\u200Brd"),
+              terms("file office XJ-4400 XJ-4400 John's Java AB12 word"));
+    EXPECT_EQ(terms("Résumés cafe\u0301 Straße İstanbul Łódź"), terms("resumes cafe strasse istanbul lodz"));
+    EXPECT_EQ(terms("كَتَبَ", "none"), "كتب");
+}
+
+TEST(TextAnalyzer, FoldsAccentsByLanguage) {
+    EXPECT_FALSE(finds("ano", {"año"}, "spanish"));
+    EXPECT_FALSE(finds("har", {"här"}, "swedish"));
+    EXPECT_FALSE(finds("мои", {"мой"}, "none"));
+    EXPECT_TRUE(finds("informacion", {"información"}, "spanish"));
+    EXPECT_TRUE(finds("informações", {"informação"}, "portuguese"));
+    EXPECT_TRUE(finds("eleves", {"l'élève"}, "french"));
+}
+
+TEST(TextAnalyzer, SplitsUnspacedScripts) {
+    EXPECT_EQ(terms("東京の寺"), "東京 東 京の 京 の寺 寺");
+    EXPECT_EQ(terms("東京の寺", "english", Purpose::query), "東京 京の の寺 寺");
+    EXPECT_EQ(terms("한국어 SQL入門"), "한국 국어 sql 入門 入 門");
+    EXPECT_EQ(terms("ภาษาไทยง่าย"), "ภาษา ไทย ง่าย");
+}
+
+TEST(TextAnalyzer, KeepsLongWordsApart) {
+    const std::string stem(500, 'x');
+    EXPECT_LE(terms(stem).size(), kMaxTermBytes);
+    EXPECT_TRUE(finds(stem + 'a', {stem + 'a'}));
+    EXPECT_FALSE(finds(stem + 'a', {stem + 'b'}));
+}
+
+TEST(TextAnalyzer, CountsPositionsAcrossPieces) {
+    std::string text;
+    for (int i = 0; i < 30000; ++i)
+        text += "naïve ";
+    uint32_t count = 0;
+    analyzer_for("english")->analyze(text, Purpose::highlight, 0, [&](const Token& token) {
+        ASSERT_EQ(token.position, count++);
+        ASSERT_EQ(text.substr(token.begin, token.end - token.begin), "naïve");
+    });
+    EXPECT_EQ(count, 30000U);
+}
+
+TEST(TextQuery, WebsearchSyntax) {
+    const std::vector<std::string_view> text{"The state of the art in running T-34 disks"};
+    for (const char* words :
+         {"art state", "\"state of the art\"", "“running t-34”", "cat or art", "-cat", "dis*", "running*",
+          "art -\"art state\"", "cat dog or art disk", "or art or", "\"state of a art"})
+        EXPECT_TRUE(finds(words, text)) << words;
+    for (const char* words :
+         {"art cat", "\"state art\"", "art -disk", "-dis*", "b-34", "the", "", "-", "\"\"", "*"})
+        EXPECT_FALSE(finds(words, text)) << words;
+    EXPECT_FALSE(finds("\"red wine\"", {"red", "wine"}));
+    EXPECT_TRUE(finds("max_w*", {"max_wal_size"}));
+    EXPECT_TRUE(finds("東京都", {"東京都の天気"}));
+    EXPECT_FALSE(finds("東京都", {"東京と京都"}));
+}
+
+TEST(TextQuery, AnyBytesAreAQueryAndAText) {
+    static constexpr std::string_view kPieces[] = {"a", "or", " ",      "\"", "-",    "*",    "_",      ":",
+                                                   "+", "#",  "東",     "é",  "\xE6", "\xFF", "\u0301", "ﷺ",
+                                                   "™", "ไ",  "\u200B", "ｸ",  "ﾞ",    "b"};
+    const auto analyzer = analyzer_for("french");
+    Random random(1);
+    for (int i = 0; i < 5000; ++i) {
+        std::string text;
+        for (uint64_t n = random.below(12); n > 0; --n)
+            text += kPieces[random.below(std::size(kPieces))];
+        const Query query = parse_query(text, Syntax::websearch, *analyzer);
+        ASSERT_EQ(highlight(text, query, *analyzer, {"", "", 0, false}), text);
+        ASSERT_LE(highlight(text, query, *analyzer, {"", "", 2, false}).size(), text.size() + 6);
+    }
+}
+
+TEST(TextQuery, RefusesPastItsLimits) {
+    const auto analyzer = analyzer_for("english");
+    std::string words;
+    for (size_t i = 0; i <= kMaxQueryTerms; ++i)
+        words += "x ";
+    EXPECT_THROW(parse_query(words, Syntax::any_word, *analyzer), Error);
+    EXPECT_THROW(parse_query(std::string(kMaxQueryBytes + 1, ' '), Syntax::websearch, *analyzer), Error);
+}
+
+TEST(TextHighlight, MarksTheOriginalSpelling) {
+    EXPECT_EQ(marked("Ｄisks <b> & XJ-4400 ﬁles", "disk xj-4400 file"),
+              "[Ｄisks] &lt;b&gt; &amp; [XJ-4400] [ﬁles]");
+    EXPECT_EQ(marked("東京都の天気", "東京都"), "[東京都]の天気");
+    EXPECT_EQ(marked("red car, red wine", "\"red wine\" -car"), "red car, [red] [wine]");
+}
+
+TEST(TextHighlight, ChoosesTheStretchWithMostTerms) {
+    EXPECT_EQ(marked("disk disk disk 1 2 3 4 disk full 5 6 7", "disk full", 4), "...4 [disk] [full] 5...");
+    EXPECT_EQ(marked("1 2 3 4 5", "disk", 2), "1 2...");
+}
+
+TEST(FieldWeightsList, IsCanonical) {
+    EXPECT_EQ(FieldWeights("{2.50, 0.5, 1}").to_string(), "2.5,0.5");
+    EXPECT_EQ(FieldWeights("1,1").to_string(), "");
+    for (const char* list : {"0", "-1", "2,", "nan", "1e9", "0.0001", "x"})
+        EXPECT_THROW(FieldWeights{list}, Error) << list;
+}
+
+}  // namespace
+}  // namespace braid::text
