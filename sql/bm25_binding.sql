@@ -1,0 +1,107 @@
+-- How short forms find their index, and whose rows the statistics count.
+\pset format unaligned
+\pset tuples_only on
+
+CREATE TABLE docs (id int, tenant int, body text);
+INSERT INTO docs SELECT i, i % 3, CASE WHEN i % 3 = 2 THEN 'secret plan ' ELSE 'open plan ' END || repeat('pad ', i)
+FROM generate_series(1, 30) i;
+CREATE INDEX words ON docs USING bm25 (body, tenant);
+SELECT body <@> 'plan' AS score FROM docs WHERE id = 3 \gset
+
+-- The same score wherever the column is reached from
+CREATE VIEW fenced WITH (security_barrier) AS SELECT id, body AS content FROM docs;
+SELECT content <@> 'plan' = :score FROM fenced WHERE id = 3;
+WITH kept AS MATERIALIZED (TABLE docs) SELECT body <@> 'plan' = :score FROM kept WHERE id = 3;
+SELECT body <@> 'plan' = :score FROM (SELECT * FROM docs ORDER BY id LIMIT 5) few WHERE id = 3;
+SELECT body <@> 'plan' = :score FROM (VALUES (3), (99)) v(id) FULL JOIN docs USING (id) WHERE id = 3;
+SELECT body <@> 'plan' = :score FROM docs WHERE id = 3 GROUP BY body;
+SELECT (SELECT body <@> w FROM unnest(ARRAY['plan']) w) = :score FROM docs WHERE id = 3;
+SELECT best = :score FROM unnest(ARRAY['plan', NULL]) w,
+    LATERAL (SELECT body <@> w AS best FROM docs WHERE id >= 3 ORDER BY body <@> w LIMIT 1) b;
+SELECT lower(body) <@> to_bm25query('plan', 'words') = :score FROM docs WHERE id = 3;
+PREPARE named(text, text) AS SELECT body <@> to_bm25query($1, $2) = :score FROM public.docs WHERE id = 3;
+SET plan_cache_mode = force_generic_plan;
+EXECUTE named('plan', 'words');
+RESET plan_cache_mode;
+
+-- A statement's own writes do not change its statistics, and the next statement sees them
+BEGIN;
+INSERT INTO docs SELECT 100 + i, 0, (SELECT body <@> ('plan' || repeat(' ', i)) FROM docs WHERE id = 3) || ' plan'
+FROM generate_series(1, 20) i;
+SELECT count(DISTINCT body) FROM docs WHERE id > 100;
+DO $$ DECLARE q bm25query; BEGIN
+    FOR i IN 1..2 LOOP
+        q := to_bm25query('plan', 'words');
+        RAISE NOTICE '%', q::text::jsonb -> 'rows';
+        INSERT INTO docs VALUES (200, 0, 'plan');
+    END LOOP;
+END $$;
+ROLLBACK;
+VACUUM docs;
+SELECT body <@> 'plan' = :score FROM docs WHERE id = 3;
+
+-- Partitions share their table's statistics, whatever their columns' order
+CREATE TABLE parts (LIKE docs) PARTITION BY LIST (tenant);
+CREATE INDEX part_words ON parts USING bm25 (body);
+SELECT to_bm25query('plan', 'part_words');
+CREATE TABLE part_0 PARTITION OF parts FOR VALUES IN (0);
+CREATE TABLE part_1 (body text, tenant int, id int);
+INSERT INTO part_1 SELECT body, tenant, id FROM docs WHERE tenant > 0;
+ALTER TABLE parts ATTACH PARTITION part_1 FOR VALUES IN (1, 2);
+INSERT INTO parts SELECT * FROM docs WHERE tenant = 0;
+SELECT body <@> 'plan' = :score FROM parts WHERE id = 3 AND tenant = 0;
+SET enable_seqscan = off;
+SELECT ARRAY(SELECT (id, body <@> 'secret plan') FROM parts ORDER BY body <@> 'secret plan' LIMIT 15) =
+       ARRAY(SELECT (id, body <@> 'secret plan') FROM docs ORDER BY body <@> 'secret plan' LIMIT 15);
+RESET enable_seqscan;
+
+-- Rights
+CREATE ROLE regress_bm25_reader;
+CREATE ROLE regress_bm25_viewer;
+GRANT SELECT ON fenced TO regress_bm25_reader;
+GRANT SELECT (id) ON docs TO regress_bm25_reader;
+SET ROLE regress_bm25_reader;
+SELECT to_bm25query('secret', 'words');
+SELECT bm25_tokens('secret', 'words');
+SELECT id::text <@> to_bm25query('secret', 'words') FROM docs;
+SELECT content <@> 'plan' = :score FROM fenced WHERE id = 3;
+\set VERBOSITY sqlstate
+DO $$ BEGIN PERFORM bm25_bind(to_bm25query('secret'), 'words'::regclass, 10::oid, NULL);
+EXCEPTION WHEN undefined_function OR feature_not_supported THEN RAISE 'refused'; END $$;
+\set VERBOSITY default
+RESET ROLE;
+GRANT SELECT (body) ON docs TO regress_bm25_reader;
+SET ROLE regress_bm25_reader;
+SELECT to_bm25query('secret', 'words');
+RESET ROLE;
+
+-- Under a policy, the statistics are those of a table that has only the visible rows
+GRANT SELECT ON docs TO regress_bm25_reader, regress_bm25_viewer;
+ALTER TABLE docs ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON docs TO regress_bm25_reader USING (tenant = 0);
+CREATE POLICY other ON docs TO regress_bm25_viewer USING (tenant = 1);
+CREATE VIEW viewed AS TABLE docs;
+ALTER VIEW viewed OWNER TO regress_bm25_viewer;
+GRANT SELECT ON viewed TO regress_bm25_reader;
+CREATE TABLE only_1 AS SELECT * FROM docs WHERE tenant = 1;
+CREATE INDEX ON only_1 USING bm25 (body);
+SELECT body <@> 'secret plan' AS score_0 FROM part_0 WHERE id = 3 \gset
+SELECT body <@> 'secret plan' AS score_1 FROM only_1 WHERE id = 1 \gset
+SET ROLE regress_bm25_reader;
+SELECT to_bm25query('secret plan', 'words');
+SET enable_seqscan = off;
+SELECT id, body <@> 'secret plan' = :score_0 FROM docs WHERE body @@@ 'secret plan' ORDER BY body <@> 'secret plan' LIMIT 1;
+SELECT id, body <@> 'secret plan' = :score_1 FROM viewed ORDER BY body <@> 'secret plan' LIMIT 1;
+SELECT count(*) FROM docs WHERE body @@@ 'secret';
+SET row_security = off;
+SELECT to_bm25query('secret', 'words');
+RESET ALL;
+RESET ROLE;
+DROP OWNED BY regress_bm25_reader, regress_bm25_viewer;
+DROP ROLE regress_bm25_reader, regress_bm25_viewer;
+
+-- Off the search_path
+CREATE SCHEMA elsewhere;
+ALTER EXTENSION pg_braid SET SCHEMA elsewhere;
+SET search_path = pg_catalog;
+SELECT body OPERATOR(elsewhere.<@>) elsewhere.to_bm25query('plan', 'words') = :score FROM public.docs WHERE id = 3;
