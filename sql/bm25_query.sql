@@ -64,6 +64,15 @@ SELECT id FROM notes WHERE body @@@ 'cheval';
 SELECT to_bm25query('cheval', 'in_french') AS french \gset
 SET enable_seqscan = off;
 SELECT id FROM notes WHERE body @@@ to_bm25query('cheval', 'in_french');
+CREATE FUNCTION index_used(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE plan json;
+BEGIN
+    EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
+    RETURN substring(plan::text FROM '"Index[^"]*": "(in_french|by_body)"');
+END $$;
+SELECT name, index_used(format('SELECT id FROM notes WHERE body @@@ to_bm25query(''x'', %L)', name)),
+       index_used(format('SELECT id FROM notes ORDER BY body <@> to_bm25query(''x'', %L) LIMIT 1', name))
+FROM unnest(ARRAY['by_body', 'in_french']) name;
 DROP INDEX in_french;
 SELECT id FROM notes WHERE body @@@ :'french'::bm25query;
 SELECT id FROM notes ORDER BY body <@> :'french'::bm25query LIMIT 1;
