@@ -90,11 +90,9 @@ private:
         terms.accepts = [&filter](std::string_view row) {
             return filter.accepts(filter_bytes_of(row), tid_of(row));
         };
-        for (const std::vector<std::string>& labels : filter.labels()) {
-            text::Query& any_label = label_queries_.emplace_back();
-            for (const std::string& label : labels)
-                any_label.terms.push_back({term_of_label(label), false, false, 1});
-            terms.required.push_back(&any_label);
+        for (std::vector<std::string>& labels : filter.labels()) {
+            std::transform(labels.begin(), labels.end(), labels.begin(), term_of_label);
+            terms.required.push_back(&label_queries_.emplace_back(text::any_of_terms(std::move(labels))));
         }
     }
 

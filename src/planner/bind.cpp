@@ -76,6 +76,19 @@ public:
         }
     }
 
+    bool has_foreign_partition() const {
+        if (heap_->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+            return false;
+        return pg::call([&] {
+            List* tables = find_all_inheritors(RelationGetRelid(heap_), NoLock, nullptr);
+            for (int i = 0; i < list_length(tables); ++i) {
+                if (get_rel_relkind(list_nth_oid(tables, i)) == RELKIND_FOREIGN_TABLE)
+                    return true;
+            }
+            return false;
+        });
+    }
+
     Bm25Query::Binding binding() const {
         std::optional<Bm25Query::Binding> binding;
         visit_leaves([&](Relation leaf) {
@@ -203,6 +216,12 @@ private:
             binding.statistics = count_visible_rows(opened.heap(), opened.index(), role, query);
             return;
         }
+        if (opened.has_foreign_partition())
+            throw Error(ERRCODE_FEATURE_NOT_SUPPORTED,
+                        strformat("index \"%s\" has no statistics of the table's foreign partitions",
+                                  RelationGetRelationName(opened.index())))
+                .with_hint(
+                    "Use hybrid_search, or body <@> (SELECT bm25_table_query(NULL::the_table, 'words')).");
         const text::Query terms = query.parse(*binding.analysis.analyzer());
         opened.visit_leaves([&](Relation leaf) {
             const std::shared_ptr<bm25::IndexReader> reader = bm25::IndexReader::of(leaf);
@@ -232,8 +251,8 @@ List* parse_name(std::string_view name) {
 }
 
 Oid index_named(Datum name) {
-    const RangeVar* relation =
-        pg::call([&] { return makeRangeVarFromNameList(textToQualifiedNameList(PG_DETOAST_DATUM_PACKED(name))); });
+    const RangeVar* relation = pg::call(
+        [&] { return makeRangeVarFromNameList(textToQualifiedNameList(PG_DETOAST_DATUM_PACKED(name))); });
     const Oid index = pg::call([&] { return RangeVarGetRelid(relation, NoLock, true); });
     if (!OidIsValid(index))
         throw Error(ERRCODE_UNDEFINED_OBJECT, strformat("index \"%s\" does not exist", relation->relname));
@@ -302,7 +321,7 @@ BRAID_FUNCTION(bm25_tokens) {
     ArrayBuildState* terms = pg::call(initArrayResult, TEXTOID, memory, false);
     std::string buffer;
     const types::TextFields input(PG_GETARG_DATUM(0), false);
-    analysis.analyzer()->analyze(input.get()[0], text::Purpose::document, 0, [&](const text::Token& token) {
+    analysis.analyzer()->analyze(input.get()[0], text::Offsets::no, 0, [&](const text::Token& token) {
         const Datum term = types::text_datum(types::from_utf8(token.term, buffer));
         pg::call(accumArrayResult, terms, term, false, TEXTOID, memory);
         pfree(DatumGetPointer(term));

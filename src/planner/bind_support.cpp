@@ -1,6 +1,7 @@
 // The planner support function of `<@>`, `@@@` and bm25_highlight.
 #include <array>
 
+#include "pg/list.h"
 #include "planner/bind.h"
 #include "types/text_datum.h"
 
@@ -21,18 +22,11 @@ extern "C" {
 namespace braid::planner {
 namespace {
 
-template <class T>
-Node* as_node(T* node) {
-    return reinterpret_cast<Node*>(node);
-}
-
-Node* argument(List* arguments, int number) {
-    return static_cast<Node*>(list_nth(arguments, number));
-}
+using pg::as_node;
 
 const Const* as_value(Node* node) {
-    return IsA(node, Const) && !reinterpret_cast<Const*>(node)->constisnull ? reinterpret_cast<Const*>(node)
-                                                                            : nullptr;
+    const auto* value = BRAID_NODE_IF(Const, node);
+    return value != nullptr && !value->constisnull ? value : nullptr;
 }
 
 // The extension's own objects, which need not be on the search_path.
@@ -132,14 +126,19 @@ private:
             // Unwrapped, its result is a parameter that parallel workers and foreign servers can be sent.
             auto* select = reinterpret_cast<Query*>(reinterpret_cast<SubLink*>(query)->subselect);
             Node* result = as_node(static_cast<TargetEntry*>(linitial(select->targetList))->expr);
-            return !IsA(result, Aggref) &&
+            return !IsA(result, Aggref) && !is_binding(result) &&
                    !(is_constructor(result) && list_length(reinterpret_cast<FuncExpr*>(result)->args) == 2);
         } else if (is_constructor(query)) {
             List* arguments = reinterpret_cast<FuncExpr*>(query)->args;
-            take_words(extension_.function_of(query).data(), argument(arguments, 0));
-            index_name_ = list_length(arguments) == 2 ? argument(arguments, 1) : nullptr;
+            take_words(extension_.function_of(query).data(), pg::item<Node>(arguments, 0));
+            index_name_ = list_length(arguments) == 2 ? pg::item<Node>(arguments, 1) : nullptr;
         }
-        return extension_.function_of(query) != "bm25_bind";
+        return !is_binding(query);
+    }
+
+    bool is_binding(Node* node) const {
+        const std::string_view name = extension_.function_of(node);
+        return name == "bm25_bind" || name == "bm25_table_query";
     }
 
     bool is_constructor(Node* node) const {
@@ -161,7 +160,8 @@ private:
             return nullptr;
         if (const Const* name = as_value(index_name_)) {
             const Oid index = own_index(operand_.table, types::bytes_of_datum(name->constvalue));
-            return OidIsValid(index) ? bind_to(index) : nullptr;
+            // Bound like a score's query, which shows the planner which of the column's indexes to scan.
+            return OidIsValid(index) ? at_run_time({query_, oid_constant(REGCLASSOID, index)}) : nullptr;
         }
         return at_run_time({query_, oid_constant(REGCLASSOID, operand_.table), index_name_});
     }
@@ -204,9 +204,10 @@ Node* simplify(PlannerInfo* root, FuncExpr& call) {
     const auto use = call.funcresulttype == FLOAT8OID ? Binder::Use::score
                      : call.funcresulttype == BOOLOID ? Binder::Use::match
                                                       : Binder::Use::highlight;
-    Node* query = Binder(extension, root, use).bind(argument(call.args, 0), argument(call.args, 1));
+    Node* query =
+        Binder(extension, root, use).bind(pg::item<Node>(call.args, 0), pg::item<Node>(call.args, 1));
     if (use != Binder::Use::highlight) {
-        const Oid type = pg::call(exprType, argument(call.args, 0));
+        const Oid type = pg::call(exprType, pg::item<Node>(call.args, 0));
         return query != nullptr
                    ? extension.apply(use == Binder::Use::score ? "<@>" : "@@@", type, call, query)
                    : nullptr;
@@ -215,7 +216,7 @@ Node* simplify(PlannerInfo* root, FuncExpr& call) {
         return nullptr;
     std::vector<Node*> arguments;
     for (int i = 0; i < list_length(call.args); ++i)
-        arguments.push_back(i == 1 ? query : argument(call.args, i));
+        arguments.push_back(i == 1 ? query : pg::item<Node>(call.args, i));
     Node* bound = extension.call("bm25_highlight", arguments);
     reinterpret_cast<FuncExpr*>(bound)->funccollid = call.funccollid;
     return bound;

@@ -87,7 +87,7 @@ class ConfigAnalyzer final : public text::Analyzer {
 public:
     explicit ConfigAnalyzer(std::string name) : name_(std::move(name)) {}
 
-    uint32_t analyze(std::string_view text, text::Purpose purpose, uint32_t position,
+    uint32_t analyze(std::string_view text, text::Offsets offsets, uint32_t position,
                      text::TokenCallback emit) override {
         pg::ScratchContext memory;
         const pg::InContext in_scratch(memory.get());
@@ -96,7 +96,7 @@ public:
             check_interrupts();
             std::string_view piece = text.substr(start, text::piece_length(text.substr(start), kPieceBytes));
             // The parser tells no offsets, so marks are placed by giving it a word at a time.
-            if (purpose == text::Purpose::highlight)
+            if (offsets == text::Offsets::yes)
                 piece = piece.substr(0, piece.find_first_of(" \t\r\n", 1));
             const size_t first = std::min(piece.find_first_not_of(kPunctuation), piece.size());
             const size_t last = std::max(first, piece.find_last_not_of(kPunctuation) + 1);
@@ -111,7 +111,7 @@ public:
     // As in a tsquery, the prefix is the word's lexeme.
     std::string prefix_of(std::string_view word) override {
         std::string prefix;
-        analyze(word, text::Purpose::query, 0, [&](const text::Token& token) {
+        analyze(word, text::Offsets::no, 0, [&](const text::Token& token) {
             if (prefix.empty())
                 prefix = token.term;
         });

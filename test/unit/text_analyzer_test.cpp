@@ -13,10 +13,9 @@ std::unique_ptr<Analyzer> analyzer_for(std::string_view language) {
     return make_analyzer(language, stop_words);
 }
 
-std::string terms(std::string_view text, std::string_view language = "english",
-                  Purpose purpose = Purpose::document) {
+std::string terms(std::string_view text, std::string_view language = "english") {
     std::string joined;
-    analyzer_for(language)->analyze(text, purpose, 0, [&](const Token& token) {
+    analyzer_for(language)->analyze(text, Offsets::no, 0, [&](const Token& token) {
         joined.append(joined.empty() ? "" : " ").append(token.term);
     });
     return joined;
@@ -67,7 +66,7 @@ TEST(TextAnalyzer, FoldsAccentsByLanguage) {
 
 TEST(TextAnalyzer, SplitsUnspacedScripts) {
     EXPECT_EQ(terms("東京の寺"), "東京 東 京の 京 の寺 寺");
-    EXPECT_EQ(terms("東京の寺", "english", Purpose::query), "東京 京の の寺 寺");
+
     EXPECT_EQ(terms("한국어 SQL入門"), "한국 국어 sql 入門 入 門");
     EXPECT_EQ(terms("ภาษาไทยง่าย"), "ภาษา ไทย ง่าย");
 }
@@ -84,7 +83,7 @@ TEST(TextAnalyzer, CountsPositionsAcrossPieces) {
     for (int i = 0; i < 30000; ++i)
         text += "naïve ";
     uint32_t count = 0;
-    analyzer_for("english")->analyze(text, Purpose::highlight, 0, [&](const Token& token) {
+    analyzer_for("english")->analyze(text, Offsets::yes, 0, [&](const Token& token) {
         ASSERT_EQ(token.position, count++);
         ASSERT_EQ(text.substr(token.begin, token.end - token.begin), "naïve");
     });
@@ -104,6 +103,21 @@ TEST(TextQuery, WebsearchSyntax) {
     EXPECT_TRUE(finds("max_w*", {"max_wal_size"}));
     EXPECT_TRUE(finds("東京都", {"東京都の天気"}));
     EXPECT_FALSE(finds("東京都", {"東京と京都"}));
+}
+
+TEST(TextQuery, HanCharactersScoreButOnlyLoneOnesMatch) {
+    const auto analyzer = analyzer_for("none");
+    const Query query = parse_query("東京の寺", Syntax::any_word, *analyzer);
+    const Scorer scorer(query, {10, 50, std::vector<uint64_t>(query.terms.size(), 1)}, 1.2, 0, 1);
+    RowMatcher row(query);
+    const auto points = [&](std::string_view text) {
+        row.read({&text, 1}, *analyzer, {});
+        return row.points(scorer);
+    };
+    EXPECT_EQ(points("北京"), 0);
+    EXPECT_GT(points("寺院"), 0);
+    EXPECT_GT(points("北京 寺院"), points("寺院"));
+    EXPECT_EQ(highlight("北京と東京", query, *analyzer, {"[", "]"}), "北京と[東京]");
 }
 
 TEST(TextQuery, AnyBytesAreAQueryAndAText) {

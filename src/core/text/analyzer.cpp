@@ -30,8 +30,8 @@ class Splitter {
 public:
     using Emit = FunctionRef<void(std::string_view term, uint32_t position, Role, size_t begin, size_t end)>;
 
-    Splitter(std::string_view text, Language& language, Purpose purpose, uint32_t position, Emit emit)
-        : text_(text), language_(language), purpose_(purpose), position_(position), emit_(emit) {}
+    Splitter(std::string_view text, Language& language, uint32_t position, Emit emit)
+        : text_(text), language_(language), position_(position), emit_(emit) {}
 
     uint32_t run() {
         for (size_t at = 0; at < text_.size();) {
@@ -122,8 +122,8 @@ private:
         return end;
     }
 
-    // Each pair of neighbours, and each Han character. A query takes only the Han characters that stand
-    // alone, which are words: the others would make 東京 match 北京.
+    // Each pair of neighbours, and each Han character. One that stands alone is a word; the others are minor,
+    // or 東京 would match 北京.
     size_t split_cjk(size_t begin) {
         CharKind before = CharKind::separator;
         Char here = char_at(begin);
@@ -136,8 +136,9 @@ private:
             const bool is_lone_han = before != CharKind::han && after.kind != CharKind::han;
             if (!is_cjk(before) && !is_cjk(after.kind))
                 emit_(text_.substr(begin, here.size), position_, Role::word, begin, end);
-            else if (here.kind == CharKind::han && (purpose_ != Purpose::query || is_lone_han))
-                emit_(text_.substr(begin, here.size), position_, Role::extra, begin, end);
+            else if (here.kind == CharKind::han)
+                emit_(text_.substr(begin, here.size), position_, is_lone_han ? Role::extra : Role::minor,
+                      begin, end);
             ++position_;
             before = here.kind;
             here = after;
@@ -161,7 +162,7 @@ private:
 
     std::string_view text_;
     Language& language_;
-    Purpose purpose_;
+
     uint32_t position_;
     Emit emit_;
 };
@@ -171,8 +172,8 @@ public:
     BuiltInAnalyzer(std::string_view language, std::span<const std::string> stop_words)
         : language_(language, stop_words) {}
 
-    uint32_t analyze(std::string_view text, Purpose purpose, uint32_t position, TokenCallback emit) override {
-        const bool wants_offsets = purpose == Purpose::highlight;
+    uint32_t analyze(std::string_view text, Offsets offsets, uint32_t position, TokenCallback emit) override {
+        const bool wants_offsets = offsets == Offsets::yes;
         for (size_t start = 0; start < text.size();) {
             check_interrupts();
             std::string_view piece = text.substr(start, piece_length(text.substr(start), kPieceBytes));
@@ -190,7 +191,7 @@ public:
                 emit(token);
             };
             const std::string_view normal = normalizer_.normalize(piece, wants_offsets);
-            position = Splitter(normal, language_, purpose, position, emit_token).run();
+            position = Splitter(normal, language_, position, emit_token).run();
             start += piece.size() + (mark == piece.npos ? 0 : kTradeMark.size());
         }
         return position;

@@ -18,18 +18,19 @@ inline constexpr uint32_t kAnalyzerVersion = 1;
 enum class Role : uint8_t {
     word,     // what a phrase is made of
     variant,  // another form of the word before it
-    extra,    // overlaps words: a whole code, or one Han character of a run
+    extra,    // overlaps words: a whole code, or a Han character between other scripts
+    minor,    // a Han character beside another: it adds to a score, but makes no match
 };
 
 struct Token {
     std::string_view term;  // at most kMaxTermBytes; valid during the callback
     uint32_t position;      // counts stop words too; never decreases for one term
     Role role;
-    uint32_t begin;  // bytes of the text; only for Purpose::highlight
+    uint32_t begin;  // bytes of the text; only with Offsets::yes
     uint32_t end;
 };
 
-enum class Purpose { document, highlight, query };
+enum class Offsets { no, yes };
 
 using TokenCallback = FunctionRef<void(const Token&)>;
 
@@ -38,7 +39,7 @@ public:
     virtual ~Analyzer() = default;
 
     // Numbers positions from `position`, and returns the next. No text is an error. Not reentrant.
-    virtual uint32_t analyze(std::string_view text, Purpose purpose, uint32_t position,
+    virtual uint32_t analyze(std::string_view text, Offsets offsets, uint32_t position,
                              TokenCallback emit) = 0;
     // How the terms of words that begin with `word` begin; empty if `word` cannot be a prefix.
     virtual std::string prefix_of(std::string_view word) = 0;

@@ -9,10 +9,9 @@ void analyze_fields(Fields fields, Analyzer& analyzer, const FieldWeights& weigh
     uint32_t position = 0;
     for (size_t field = 0; field < fields.size(); ++field) {
         const uint32_t weight = weights[field];
-        const uint32_t end =
-            analyzer.analyze(fields[field], Purpose::document, position, [&](const Token& token) {
-                visit({token.term, token.position, weight});
-            });
+        const uint32_t end = analyzer.analyze(fields[field], Offsets::no, position, [&](const Token& token) {
+            visit({token.term, token.position, weight});
+        });
         if (end != position)
             position = end + kFieldGap;
     }

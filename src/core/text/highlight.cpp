@@ -43,7 +43,7 @@ void drop_stray_marks(std::vector<Mark>& marks, const Query& query, RowTerms& ro
     std::erase_if(marks, [&](const Mark& mark) {
         // A scored term that no phrase places is a whole code, which is worth marking wherever it is.
         const QueryTerm& term = query.terms[mark.term];
-        return !is_wanted_anywhere[mark.term] && (term.is_placed || term.repeats == 0) &&
+        return !is_wanted_anywhere[mark.term] && (term.is_placed || term.is_minor || term.repeats == 0) &&
                !std::binary_search(wanted.begin(), wanted.end(), std::pair(mark.position, mark.term));
     });
 }
@@ -88,7 +88,7 @@ std::string highlight(std::string_view text, const Query& query, Analyzer& analy
     RowTerms row(query);
     std::vector<Place> words;
     std::vector<Mark> marks;
-    const uint32_t positions = analyzer.analyze(text, Purpose::highlight, 0, [&](const Token& token) {
+    const uint32_t positions = analyzer.analyze(text, Offsets::yes, 0, [&](const Token& token) {
         const Place place{token.position, token.begin, token.end};
         if (token.role == Role::word && (words.empty() || words.back().position < token.position))
             words.push_back(place);

@@ -16,8 +16,14 @@ public:
     explicit Parser(Analyzer& analyzer) : analyzer_(analyzer) {}
 
     Query any_word(std::string_view text) && {
-        analyzer_.analyze(text, Purpose::query, 0,
-                          [&](const Token& token) { add_term(token.term, false, true); });
+        analyzer_.analyze(text, Offsets::no, 0, [&](const Token& token) { add_token(token, true); });
+        Slot matching;
+        for (uint32_t term = 0; term < query_.terms.size(); ++term) {
+            if (!query_.terms[term].is_minor)
+                matching.terms.push_back(term);
+        }
+        if (matching.terms.size() < query_.terms.size())
+            query_.alternatives = {{Phrase{{std::move(matching)}}}};
         return std::move(query_);
     }
 
@@ -74,10 +80,17 @@ private:
         return id;
     }
 
+    uint32_t add_token(const Token& token, bool is_scored) {
+        const size_t known = query_.terms.size();
+        const uint32_t id = add_term(token.term, false, is_scored);
+        query_.terms[id].is_minor = token.role == Role::minor && (id == known || query_.terms[id].is_minor);
+        return id;
+    }
+
     Phrase phrase_of(std::string_view text, bool is_negated) {
         Phrase phrase{{}, is_negated};
-        analyzer_.analyze(text, Purpose::query, 0, [&](const Token& token) {
-            const uint32_t term = add_term(token.term, false, !is_negated);
+        analyzer_.analyze(text, Offsets::no, 0, [&](const Token& token) {
+            const uint32_t term = add_token(token, !is_negated);
             if (token.role == Role::word)
                 phrase.slots.push_back({{term}, token.position});
             else if (token.role == Role::variant)
@@ -102,7 +115,7 @@ private:
             return phrase_of(word, is_negated);
         Slot slot{{add_term(prefix, true, !is_negated)}};
         std::string stem;
-        const uint32_t words = analyzer_.analyze(word, Purpose::query, 0, [&](const Token& token) {
+        const uint32_t words = analyzer_.analyze(word, Offsets::no, 0, [&](const Token& token) {
             if (token.role == Role::word)
                 stem = token.term;
         });
@@ -130,6 +143,13 @@ bool Query::matches_without_terms() const {
         return std::all_of(phrases.begin(), phrases.end(),
                            [](const Phrase& phrase) { return phrase.is_negated; });
     });
+}
+
+Query any_of_terms(std::vector<std::string> terms) {
+    Query query;
+    for (std::string& term : terms)
+        query.terms.push_back({.text = std::move(term), .repeats = 1});
+    return query;
 }
 
 Query parse_query(std::string_view text, Syntax syntax, Analyzer& analyzer) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/error.h"
 #include "core/text/analyzer.h"
 
 namespace braid::text {
@@ -16,6 +17,7 @@ struct QueryTerm {
     std::string text;
     bool is_prefix = false;  // stands for all the terms that begin so, as if they were one
     bool is_placed = false;  // some phrase needs its positions
+    bool is_minor = false;   // it only adds to the score of a row that matches otherwise
     uint32_t repeats = 0;    // how often it counts in the score; 0 if it is only negated
 
     bool operator==(const QueryTerm&) const = default;
@@ -49,6 +51,9 @@ struct Query {
     bool matches_without_terms() const;
 };
 
+// Matches the rows that have any of these terms.
+Query any_of_terms(std::vector<std::string> terms);
+
 // Any text within the limits is a query.
 Query parse_query(std::string_view text, Syntax syntax, Analyzer& analyzer);
 
@@ -60,6 +65,7 @@ public:
     template <class Row>
     std::span<const uint32_t> starts(const Phrase& phrase, Row& row) {
         for (const Slot& slot : phrase.slots) {
+            check_interrupts();
             here_.clear();
             for (const uint32_t term : slot.terms) {
                 if (!row.has(term))
