@@ -35,7 +35,8 @@ bool has_match_clause(const IndexPath& path) {
     for (const IndexClause* clause : pg::items<IndexClause>(path.indexclauses)) {
         const auto* condition = BRAID_NODE_IF(OpExpr, pg::item<RestrictInfo>(clause->indexquals, 0)->clause);
         if (clause->indexcol == 0 && condition != nullptr &&
-            !is_comparison(get_op_opfamily_strategy(condition->opno, path.indexinfo->opfamily[0])))
+            !is_comparison(get_op_opfamily_strategy(condition->opno, path.indexinfo->opfamily[0])) &&
+            !is_for_another_index(*path.indexinfo, pg::item<Expr>(condition->args, 1)))
             return true;
     }
     return false;

@@ -21,13 +21,35 @@ void add_to_length(int32_t& length, const Occurrence& occurrence) {
 }
 
 void Inverter::add(std::string_view row_bytes, bool is_null, Occurrences occurrences) {
+    // Terms are looked up a few at a time, so that their cache misses overlap.
+    struct Waiting {
+        ShortKey key;
+        size_t size;
+        std::array<char, kMaxTermBytes> bytes;
+    };
+    std::array<Waiting, 32> waiting;
+    size_t count = 0;
+    const auto look_up = [&] {
+        for (size_t i = 0; i < count; ++i)
+            tokens_[tokens_.size() - count + i].term =
+                terms_.add({waiting[i].bytes.data(), waiting[i].size}, waiting[i].key);
+        count = 0;
+    };
+
     int32_t length = 0;
     occurrences([&](const Occurrence& found) {
         add_to_length(length, found);
-        tokens_.push_back({terms_.add(found.term), found.position});
+        tokens_.push_back({0, found.position});
         if (format_.is_weighted != 0)
             weights_.push_back(found.weight);
+        Waiting& term = waiting[count++];
+        term.key = ShortKey(found.term);
+        terms_.prepare_for(term.key);
+        term.size = found.term.copy(term.bytes.data(), term.bytes.size());
+        if (count == waiting.size())
+            look_up();
     });
+    look_up();
     rows_.push_back({tokens_.size(), is_null ? kNullLength : length});
     row_bytes_ += row_bytes;
 }
@@ -72,6 +94,8 @@ void Inverter::write(Sink& sink) const {
     for (Doc doc = 0; doc < by_length.size(); ++doc) {
         check_interrupts();
         const auto [length, row] = by_length[doc];
+        if (const size_t ahead = doc + 4; ahead < by_length.size() && by_length[ahead].second > 0)
+            prefetch(tokens_.data() + rows_[by_length[ahead].second - 1].tokens_end);
         writer.add_row(length,
                        std::string_view(row_bytes_).substr(size_t{row} * format_.width, format_.width));
         for (size_t token = row > 0 ? rows_[row - 1].tokens_end : 0; token < rows_[row].tokens_end; ++token) {

@@ -87,6 +87,15 @@ std::string Language::stem(std::string word) const {
     return word;
 }
 
+Language::Terms Language::look_up(std::string_view word) {
+    const uint32_t id = word.size() <= kMaxTermBytes ? seen_.find(word) : TermTable::kAbsent;
+    if (id == TermTable::kAbsent)
+        return work_out(word);
+    const Known& known = known_[id];
+    const char* term = &spellings_[known.offset];
+    return {{term, known.term_size}, {term + known.term_size, known.variant_size}};
+}
+
 // The term is the stem of the folded word, so that a word typed without its accents finds it. A stemmer
 // that knows endings by their accents may do better on the word as written, which then gives a variant.
 Language::Terms Language::work_out(std::string_view word) {
@@ -121,7 +130,7 @@ Language::Terms Language::work_out(std::string_view word) {
     known_.resize(seen_.size() + 1);
     known_.back() = known;
     seen_.add(word);
-    return terms_of(word);
+    return look_up(word);
 }
 
 }  // namespace braid::text

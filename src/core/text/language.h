@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,12 +26,16 @@ public:
 
     // `word` is normalized.
     Terms terms_of(std::string_view word) {
-        const uint32_t id = word.size() <= kMaxTermBytes ? seen_.find(word) : TermTable::kAbsent;
-        if (id == TermTable::kAbsent) [[unlikely]]
-            return work_out(word);
-        const Known& known = known_[id];
-        const char* term = &spellings_[known.offset];
-        return {{term, known.term_size}, {term + known.term_size, known.variant_size}};
+        const ShortKey key(word);
+        Recent& recent = recent_[key.hash() % kRecentWords];
+        if (recent.word == key) [[likely]]
+            return {{recent.term.data(), recent.size}, {}};
+        const Terms terms = look_up(word);
+        if (std::max(word.size(), terms.term.size()) <= ShortKey::kMaxSize && terms.variant.empty()) {
+            recent.word = key;
+            recent.size = static_cast<uint8_t>(terms.term.copy(recent.term.data(), recent.term.size()));
+        }
+        return terms;
     }
     // The word without the accents that this language's readers leave out.
     std::string fold(std::string_view word) const;
@@ -41,6 +47,14 @@ private:
         uint8_t variant_size;
     };
 
+    struct alignas(32) Recent {
+        ShortKey word;
+        std::array<char, ShortKey::kMaxSize> term;
+        uint8_t size;
+    };
+    static constexpr size_t kRecentWords = 1 << 14;
+
+    Terms look_up(std::string_view word);
     Terms work_out(std::string_view word);
     std::string stem(std::string word) const;
 
@@ -54,6 +68,8 @@ private:
     std::vector<Known> known_;
     std::string spellings_;
     std::string uncached_;
+    // Most words are found here, in one cache line.
+    std::vector<Recent> recent_{kRecentWords};
 };
 
 }  // namespace braid::text

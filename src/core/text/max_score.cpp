@@ -35,9 +35,85 @@ struct Candidate {
 
 // Too large to allocate and clear for each search. Nothing in it outlives a window.
 struct Scratch {
+    // A sum counts from `zero`, which rises past every old sum for each window, so none needs clearing.
     std::array<Points, kMaxWindow> sums;
-    std::array<uint64_t, kMaxWindow / 64> seen;
+    Points zero;
+    std::array<Doc, kMaxWindow + 1> contenders;
+    std::array<uint64_t, kMaxWindow / 64> in_order;
     std::array<Candidate, kMaxWindow + 1> candidates;
+
+    void forget_sums() {
+        constexpr Points kStep = Points{2} << kPointBits;
+        if (zero >= INT64_MAX - 2 * kStep) {
+            sums.fill(0);
+            zero = 0;
+        }
+        zero += kStep;
+    }
+};
+
+// The norms of docs that come in ascending order.
+struct NormCursor {
+    const Run* runs;
+    const double* norms;
+    uint32_t run = 0;
+
+    double operator()(Doc doc) {
+        while (doc >= runs[run].end)
+            [[unlikely]]++ run;
+        return norms[run];
+    }
+};
+
+// The three inner loops. None branches on a score, which could not be predicted.
+struct TakeOne {
+    double weight;
+    Points needed;
+    NormCursor norm;
+    Candidate* out;
+
+    void operator()(Doc doc, uint32_t frequency) {
+        const Points points = Scorer::points(weight, frequency, norm(doc));
+        *out = {doc, norm.run, points};
+        out += static_cast<int>(points > needed);
+    }
+};
+
+// Lists each doc when its sum first passes what is needed.
+struct AddUp {
+    double weight;
+    Points zero;
+    Points needed;
+    NormCursor norm;
+    Doc begin;
+    Points* sums;
+    Doc* out;
+
+    void operator()(Doc doc, uint32_t frequency) {
+        const Points before = std::max(sums[doc - begin], zero);
+        const Points after = before + Scorer::points(weight, frequency, norm(doc));
+        sums[doc - begin] = after;
+        *out = doc - begin;
+        out += static_cast<int>(before <= needed) & static_cast<int>(after > needed);
+    }
+};
+
+struct AddProbed {
+    double weight;
+    Points needed;
+    const double* norms;
+    bool is_optional;
+    Candidate* out;
+
+    void operator()(Candidate candidate, uint32_t frequency) {
+        const auto has_term = static_cast<uint32_t>(frequency != 0);
+        // With k1 = 0 a frequency of 0 would give no number.
+        candidate.points +=
+            Scorer::points(weight, frequency + 1 - has_term, norms[candidate.run]) & -Points{has_term};
+        *out = candidate;
+        out += static_cast<uint32_t>(candidate.points > needed) &
+               (has_term | static_cast<uint32_t>(is_optional));
+    }
 };
 
 class Ranker {
@@ -54,6 +130,7 @@ public:
             if (!bound_terms())
                 continue;
             const size_t first_probed = find_candidates();
+            visited_ += count_;
             for (size_t i = first_probed; i < active_.size() && count_ > 0; ++i)
                 probe(*active_[i]);
             collect();
@@ -151,24 +228,19 @@ private:
             take_postings(*active_[0]);
         else
             take_union({active_.data(), leading});
+        if (part_.allowed != nullptr)
+            keep_allowed();
         return leading;
     }
 
-    bool is_allowed(Doc doc) const { return part_.allowed == nullptr || part_.allowed->contains(doc); }
-
-    uint32_t run_of(Doc doc, uint32_t run) const {
-        while (doc >= runs_[run].end)
-            ++run;
-        return run;
-    }
+    NormCursor norms() const { return {runs_, norms_.data()}; }
 
     void take_allowed() {
-        uint32_t run = 0;
+        NormCursor norm = norms();
         for (Doc doc = begin_; doc < end_; doc = part_.allowed->next(doc + 1)) {
-            run = run_of(doc, run);
-            scratch_.candidates[count_++] = {doc, run, 0};
+            norm(doc);
+            scratch_.candidates[count_++] = {doc, norm.run, 0};
         }
-        visited_ += count_;
     }
 
     void take_postings(Term& term) {
@@ -177,64 +249,53 @@ private:
         while (min_frequency < std::min(term.max_frequency, kMaxFrequencyTried) &&
                Scorer::bound(term.weight, min_frequency, norms_[0]) <= needed)
             ++min_frequency;
-
-        Candidate* out = scratch_.candidates.data();
-        uint32_t run = 0;
-        term.postings.visit(begin_, end_, min_frequency,
-                            [&, weight = term.weight](Doc doc, uint32_t frequency) {
-                                run = run_of(doc, run);
-                                *out = {doc, run, Scorer::points(weight, frequency, norms_[run])};
-                                out += out->points > needed && is_allowed(doc) ? 1 : 0;
-                            });
-        count_ = out - scratch_.candidates.data();
-        visited_ += count_;
+        Candidate* first = scratch_.candidates.data();
+        count_ =
+            term.postings.visit(begin_, end_, min_frequency, TakeOne{term.weight, needed, norms(), first})
+                .out -
+            first;
     }
 
     void take_union(std::span<Term* const> terms) {
-        const size_t words = (end_ - begin_ + 63) / 64;
-        std::fill_n(scratch_.seen.begin(), words, 0);
+        scratch_.forget_sums();
+        const Points zero = scratch_.zero;
+        Doc* last = scratch_.contenders.data();
         for (Term* term : terms) {
-            uint32_t run = 0;
-            term->postings.visit(
-                begin_, end_, 0, [&, weight = term->weight, begin = begin_](Doc doc, uint32_t frequency) {
-                    run = run_of(doc, run);
-                    const Doc at = doc - begin;
-                    uint64_t& seen = scratch_.seen[at / 64];
-                    const auto is_seen = static_cast<Points>(seen >> (at % 64) & 1);
-                    scratch_.sums[at] =
-                        (scratch_.sums[at] & -is_seen) + Scorer::points(weight, frequency, norms_[run]);
-                    seen |= uint64_t{1} << (at % 64);
-                });
+            const AddUp add{term->weight,         zero, zero + top_.threshold() - unread_, norms(), begin_,
+                            scratch_.sums.data(), last};
+            last = term->postings.visit(begin_, end_, 0, add).out;
         }
-        const Points needed = top_.threshold() - unread_;
+
+        const size_t words = (end_ - begin_ + 63) / 64;
+        std::fill_n(scratch_.in_order.begin(), words, 0);
+        for (const Doc at : std::span(scratch_.contenders.data(), last))
+            scratch_.in_order[at / 64] |= uint64_t{1} << (at % 64);
+        NormCursor norm = norms();
         Candidate* out = scratch_.candidates.data();
-        uint32_t run = 0;
         for (size_t word = 0; word < words; ++word) {
-            for (uint64_t bits = scratch_.seen[word]; bits != 0; bits &= bits - 1) {
+            for (uint64_t bits = scratch_.in_order[word]; bits != 0; bits &= bits - 1) {
                 const auto at = static_cast<Doc>(word * 64 + std::countr_zero(bits));
-                run = run_of(begin_ + at, run);
-                *out = {begin_ + at, run, scratch_.sums[at]};
-                out += out->points > needed && is_allowed(out->doc) ? 1 : 0;
+                norm(begin_ + at);
+                *out++ = {begin_ + at, norm.run, scratch_.sums[at] - zero};
             }
         }
         count_ = out - scratch_.candidates.data();
-        visited_ += count_;
+    }
+
+    void keep_allowed() {
+        Candidate* out = scratch_.candidates.data();
+        for (const Candidate candidate : std::span(scratch_.candidates.data(), count_)) {
+            *out = candidate;
+            out += static_cast<int>(part_.allowed->contains(candidate.doc));
+        }
+        count_ = out - scratch_.candidates.data();
     }
 
     void probe(Term& term) {
         unread_ -= term.bound;
-        const Points needed = top_.threshold() - unread_;
-        Candidate* out = scratch_.candidates.data();
-        for (Candidate candidate : std::span(scratch_.candidates.data(), count_)) {
-            const bool has_term = term.postings.seek(candidate.doc) == candidate.doc;
-            if (has_term)
-                candidate.points +=
-                    Scorer::points(term.weight, term.postings.frequency(), norms_[candidate.run]);
-            *out = candidate;
-            out +=
-                static_cast<int>(candidate.points > needed) & static_cast<int>(has_term || !term.is_required);
-        }
-        count_ = out - scratch_.candidates.data();
+        Candidate* first = scratch_.candidates.data();
+        const AddProbed add{term.weight, top_.threshold() - unread_, norms_.data(), !term.is_required, first};
+        count_ = term.postings.probe(std::span<const Candidate>(first, count_), add).out - first;
     }
 
     void collect() {

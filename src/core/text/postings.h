@@ -106,45 +106,62 @@ public:
             if (!decode_block_of(target, 0))
                 return kNoDoc;
         }
-        // A search of the whole block has no branch to mispredict, and needs nothing of the one before.
-        uint32_t at = 0;
-#pragma GCC unroll 8
-        for (uint32_t step = kBlockSize / 2; step > 0; step /= 2)
-            at += docs_[at + step - 1] < target ? step : 0;
-        at_ = at;
-        return docs_[at];
+        at_ = place_of(target);
+        return docs_[at_];
     }
-    Doc next() {
-        return ++at_ < size_ ? docs_[at_] : seek(last_decoded_ + 1);
-    }
+    Doc next() { return ++at_ < size_ ? docs_[at_] : seek(last_decoded_ + 1); }
 
     // Of the current doc. The spans are valid until the cursor moves.
-    uint32_t frequency() const {
-        return frequencies_[at_] + 1;
-    }
+    uint32_t frequency() const { return frequencies_[at_] + 1; }
     std::span<const uint32_t> position_gaps();
     std::span<const uint32_t> positions();
 
     // Calls `visit(doc, frequency)` for the docs in [begin, end). It may leave out those whose frequency is
-    // below `min_frequency`.
+    // below `min_frequency`. Returns the visitor, whose state can so stay in registers.
     template <class Visit>
-    void visit(Doc begin, Doc end, uint32_t min_frequency, Visit&& visit) {
+    Visit visit(Doc begin, Doc end, uint32_t min_frequency, Visit visit) {
         while (begin < end) {
             if ((begin > last_decoded_ || size_ == 0) && !decode_block_of(begin, min_frequency, end))
-                return;
-            seek(begin);
+                break;
             const Packed frequencies = frequencies_;
-            const uint32_t size = size_;
-            for (uint32_t at = at_; at < size && docs_[at] < end; ++at)
+            const uint32_t stop = last_decoded_ < end ? size_ : place_of(end);
+            for (uint32_t at = docs_[0] < begin ? place_of(begin) : 0; at < stop; ++at)
                 visit(docs_[at], frequencies[at] + 1);
             begin = last_decoded_ + 1;
         }
+        return visit;
+    }
+
+    // Calls `visit(item, frequency)` for each item, in order of their `doc`, with 0 if the list lacks it.
+    template <class Item, class Visit>
+    Visit probe(std::span<const Item> items, Visit visit) {
+        auto item = items.begin();
+        while (item != items.end() && seek(item->doc) != kNoDoc) {
+            const Packed frequencies = frequencies_;
+            for (const Doc last = last_decoded_; item != items.end() && item->doc <= last; ++item) {
+                const uint32_t at = place_of(item->doc);
+                visit(*item, (frequencies[at] + 1) & -static_cast<uint32_t>(docs_[at] == item->doc));
+            }
+        }
+        for (; item != items.end(); ++item)
+            visit(*item, 0);
+        return visit;
     }
 
     // No doc in [begin, end) has a higher frequency; 0 only if there is none. Does not move the cursor.
     uint32_t max_frequency(Doc begin, Doc end);
 
 private:
+    // The first place in the decoded block whose doc is not below `target`; there must be one. Searching the
+    // whole block has no branch to mispredict, and needs nothing of the search before.
+    uint32_t place_of(Doc target) const {
+        uint32_t at = 0;
+#pragma GCC unroll 8
+        for (uint32_t step = kBlockSize / 2; step > 0; step /= 2)
+            at += step & -static_cast<uint32_t>(docs_[at + step - 1] < target);
+        return at;
+    }
+
     // Skips the blocks that end before `target`, or hold no frequency of `min_frequency` and end before
     // `end`.
     bool decode_block_of(Doc target, uint32_t min_frequency, Doc end = kNoDoc);

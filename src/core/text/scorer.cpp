@@ -11,8 +11,6 @@ namespace {
 
 constexpr uint32_t kWeightSteps = 1000;
 constexpr size_t kMaxWeights = 64;
-// Sums stay exact in a double, and an error in a quotient's last two bits is worth less than a point.
-constexpr int kPointBits = 50;
 
 std::string_view trim(std::string_view text, std::string_view unwanted) {
     text.remove_prefix(std::min(text.find_first_not_of(unwanted), text.size()));

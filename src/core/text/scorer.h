@@ -37,6 +37,8 @@ struct Statistics {
 // A score in fixed point. Sums are exact, so the order in which a search meets the terms cannot change a
 // row's score, and pruning needs no margin for rounding.
 using Points = int64_t;
+// A query's weights add up to under this many bits, so an error in a quotient's last two is under a point.
+inline constexpr int kPointBits = 50;
 
 class Scorer {
 public:

@@ -2,22 +2,20 @@
 
 namespace braid::text {
 
-uint32_t TermTable::insert(Slot& slot, std::string_view term, uint32_t hash) {
+uint32_t TermTable::insert(Slot& slot, std::string_view term, const ShortKey& key) {
     const uint32_t id = size();
-    put(records_, id);
-    const auto offset = static_cast<uint32_t>(records_.size());
-    records_.push_back(static_cast<char>(term.size()));
-    records_ += term;
-    offsets_.push_back(offset);
-    slot = {hash, offset};
+    spellings_.resize(starts_.back());
+    spellings_ += term;
+    starts_.push_back(static_cast<uint32_t>(spellings_.size()));
+    slot = {key, id};
 
-    if (offsets_.size() * 2 > slots_.size()) {
+    if (starts_.size() * 2 > slots_.size()) {
         std::vector<Slot> larger(slots_.size() * 2);
-        for (const Slot old : slots_) {
-            if (!old.is_used())
+        for (const Slot& old : slots_) {
+            if (old.id == kAbsent)
                 continue;
-            size_t at = old.hash & (larger.size() - 1);
-            while (larger[at].is_used())
+            size_t at = old.key.hash() & (larger.size() - 1);
+            while (larger[at].id != kAbsent)
                 at = (at + 1) & (larger.size() - 1);
             larger[at] = old;
         }

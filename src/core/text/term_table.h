@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/prefetch.h"
 #include "core/text/bytes.h"
 
 namespace braid::text {
@@ -29,58 +30,87 @@ inline uint64_t hash_bytes(std::string_view bytes, uint64_t seed) {
     return mix(tail, state);
 }
 
-// Numbers distinct strings of up to 255 bytes, from 0 in order of arrival.
+// Stands for a string in a hash table. Up to kMaxSize bytes, only equal strings have equal keys.
+struct ShortKey {
+    static constexpr size_t kMaxSize = 15;
+
+    ShortKey() = default;
+    explicit ShortKey(std::string_view bytes) {
+        const char* at = bytes.data();
+        const size_t size = bytes.size();
+        if (size > kMaxSize) {
+            head = hash_bytes(bytes, seed());
+        } else if (size >= 8) {
+            head = load<uint64_t>(at);
+            tail = load<uint64_t>(at + size - 8) >> 8;
+        } else if (size >= 4) {
+            head = uint64_t{load<uint32_t>(at)} << 32 | load<uint32_t>(at + size - 4);
+        } else if (size > 0) {
+            head = load<uint8_t>(at) << 16 | load<uint8_t>(at + size / 2) << 8 | load<uint8_t>(at + size - 1);
+        }
+        tail |= uint64_t{size + 1} << 56;
+    }
+
+    bool operator==(const ShortKey&) const = default;
+
+    size_t hash() const {
+        const __uint128_t product =
+            __uint128_t{head ^ seed() ^ 0x9E3779B97F4A7C15} * (tail ^ 0xBF58476D1CE4E5B9);
+        return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+    }
+
+    uint64_t head = 0;
+    uint64_t tail = 0;
+
+private:
+    // An address that differs in each server, so that no text can be made to collide.
+    static uint64_t seed() { return reinterpret_cast<uintptr_t>(&kMaxSize); }
+};
+
+// Numbers distinct strings of up to kMaxTermBytes and a few, from 0 in order of arrival. Looking up a short
+// one touches only its slot.
 class TermTable {
 public:
     static constexpr uint32_t kAbsent = UINT32_MAX;
 
     TermTable() : slots_(16) {}
 
-    uint32_t find(std::string_view term) const {
-        const Slot& slot = slots_[probe(term, hash_of(term))];
-        return slot.is_used() ? id_at(slot) : kAbsent;
+    uint32_t find(std::string_view term) const { return slots_[probe(term, ShortKey(term))].id; }
+    uint32_t add(std::string_view term) { return add(term, ShortKey(term)); }
+    uint32_t add(std::string_view term, const ShortKey& key) {
+        Slot& slot = slots_[probe(term, key)];
+        return slot.id != kAbsent ? slot.id : insert(slot, term, key);
     }
-    uint32_t add(std::string_view term) {
-        const uint32_t hash = hash_of(term);
-        Slot& slot = slots_[probe(term, hash)];
-        return slot.is_used() ? id_at(slot) : insert(slot, term, hash);
-    }
+    void prepare_for(const ShortKey& key) const { prefetch(&slots_[key.hash() & (slots_.size() - 1)]); }
 
-    std::string_view operator[](uint32_t id) const { return term_at(offsets_[id]); }
-    uint32_t size() const { return static_cast<uint32_t>(offsets_.size()); }
+    std::string_view operator[](uint32_t id) const {
+        return {spellings_.data() + starts_[id], starts_[id + 1] - starts_[id]};
+    }
+    uint32_t size() const { return static_cast<uint32_t>(starts_.size() - 1); }
     size_t memory() const {
-        return slots_.size() * sizeof(Slot) + records_.capacity() + offsets_.capacity() * sizeof(uint32_t);
+        return slots_.size() * sizeof(Slot) + spellings_.capacity() + starts_.capacity() * sizeof(uint32_t);
     }
 
 private:
-    // A record is an id, a length byte and the string. An offset is that of the length byte.
     struct Slot {
-        uint32_t hash = 0;
-        uint32_t offset = 0;
-
-        bool is_used() const { return offset != 0; }
+        ShortKey key;
+        uint32_t id = kAbsent;
     };
 
-    // Seeded by an address that differs in each server, so that no text can be made to collide.
-    static uint32_t hash_of(std::string_view term) {
-        return static_cast<uint32_t>(hash_bytes(term, reinterpret_cast<uintptr_t>(&kAbsent)));
-    }
-    uint32_t id_at(Slot slot) const { return load<uint32_t>(&records_[slot.offset - sizeof(uint32_t)]); }
-    std::string_view term_at(uint32_t offset) const {
-        return {&records_[offset] + 1, static_cast<uint8_t>(records_[offset])};
-    }
-    size_t probe(std::string_view term, uint32_t hash) const {
+    size_t probe(std::string_view term, const ShortKey& key) const {
         const size_t mask = slots_.size() - 1;
-        size_t at = hash & mask;
-        while (slots_[at].is_used() && (slots_[at].hash != hash || term_at(slots_[at].offset) != term))
-            at = (at + 1) & mask;
-        return at;
+        for (size_t at = key.hash() & mask;; at = (at + 1) & mask) {
+            const Slot& slot = slots_[at];
+            if (slot.id == kAbsent ||
+                (slot.key == key && (term.size() <= ShortKey::kMaxSize || (*this)[slot.id] == term)))
+                return at;
+        }
     }
-    uint32_t insert(Slot& slot, std::string_view term, uint32_t hash);
+    uint32_t insert(Slot& slot, std::string_view term, const ShortKey& key);
 
     std::vector<Slot> slots_;
-    std::string records_;
-    std::vector<uint32_t> offsets_;
+    std::string spellings_;
+    std::vector<uint32_t> starts_{0};
 };
 
 }  // namespace braid::text
