@@ -18,6 +18,9 @@ constexpr Doc kMinWindow = 512;
 constexpr double kMaxNormGrowth = 1.25;
 constexpr uint32_t kMaxFrequencyTried = 32;
 
+// Candidates are sifted this many at a time.
+constexpr size_t kGroup = 4;
+
 struct Term {
     Postings postings;
     double weight;
@@ -38,9 +41,8 @@ struct Scratch {
     // A sum counts from `zero`, which rises past every old sum for each window, so none needs clearing.
     std::array<Points, kMaxWindow> sums;
     Points zero;
-    std::array<Doc, kMaxWindow + 1> contenders;
-    std::array<uint64_t, kMaxWindow / 64> in_order;
-    std::array<Candidate, kMaxWindow + 1> candidates;
+    std::array<uint64_t, kMaxWindow / 64> has_enough;
+    std::array<Candidate, kMaxWindow + kGroup> candidates;
 
     void forget_sums() {
         constexpr Points kStep = Points{2} << kPointBits;
@@ -65,54 +67,46 @@ struct NormCursor {
     }
 };
 
-// The three inner loops. None branches on a score, which could not be predicted.
+// The three inner loops. None branches on a score, which could not be predicted, or stores to an address that
+// depends on one, which would hold up the loads after it.
 struct TakeOne {
     double weight;
-    Points needed;
     NormCursor norm;
     Candidate* out;
 
     void operator()(Doc doc, uint32_t frequency) {
         const Points points = Scorer::points(weight, frequency, norm(doc));
-        *out = {doc, norm.run, points};
-        out += static_cast<int>(points > needed);
+        *out++ = {doc, norm.run, points};
     }
 };
 
-// Lists each doc when its sum first passes what is needed.
 struct AddUp {
     double weight;
     Points zero;
     Points needed;
     NormCursor norm;
     Doc begin;
-    Points* sums;
-    Doc* out;
+    Scratch* scratch;
 
     void operator()(Doc doc, uint32_t frequency) {
-        const Points before = std::max(sums[doc - begin], zero);
-        const Points after = before + Scorer::points(weight, frequency, norm(doc));
-        sums[doc - begin] = after;
-        *out = doc - begin;
-        out += static_cast<int>(before <= needed) & static_cast<int>(after > needed);
+        const Doc at = doc - begin;
+        const Points sum = std::max(scratch->sums[at], zero) + Scorer::points(weight, frequency, norm(doc));
+        scratch->sums[at] = sum;
+        scratch->has_enough[at / 64] |= static_cast<uint64_t>(sum > needed) << (at % 64);
     }
 };
 
 struct AddProbed {
     double weight;
-    Points needed;
     const double* norms;
-    bool is_optional;
-    Candidate* out;
+    Points if_absent;
 
-    void operator()(Candidate candidate, uint32_t frequency) {
-        const auto has_term = static_cast<uint32_t>(frequency != 0);
+    void operator()(Candidate& candidate, uint32_t frequency) const {
+        const Points is_absent = frequency == 0 ? -1 : 0;
         // With k1 = 0 a frequency of 0 would give no number.
-        candidate.points +=
-            Scorer::points(weight, frequency + 1 - has_term, norms[candidate.run]) & -Points{has_term};
-        *out = candidate;
-        out += static_cast<uint32_t>(candidate.points > needed) &
-               (has_term | static_cast<uint32_t>(is_optional));
+        const Points points =
+            Scorer::points(weight, static_cast<double>(frequency - is_absent), norms[candidate.run]);
+        candidate.points += (points & ~is_absent) | (if_absent & is_absent);
     }
 };
 
@@ -229,7 +223,7 @@ private:
         else
             take_union({active_.data(), leading});
         if (part_.allowed != nullptr)
-            keep_allowed();
+            keep_if([&](const Candidate& row) { return part_.allowed->contains(row.doc); });
         return leading;
     }
 
@@ -250,30 +244,25 @@ private:
                Scorer::bound(term.weight, min_frequency, norms_[0]) <= needed)
             ++min_frequency;
         Candidate* first = scratch_.candidates.data();
-        count_ =
-            term.postings.visit(begin_, end_, min_frequency, TakeOne{term.weight, needed, norms(), first})
-                .out -
-            first;
+        count_ = term.postings.visit(begin_, end_, min_frequency, TakeOne{term.weight, norms(), first}).out -
+                 first;
+        keep_contenders();
     }
 
     void take_union(std::span<Term* const> terms) {
         scratch_.forget_sums();
         const Points zero = scratch_.zero;
-        Doc* last = scratch_.contenders.data();
-        for (Term* term : terms) {
-            const AddUp add{term->weight,         zero, zero + top_.threshold() - unread_, norms(), begin_,
-                            scratch_.sums.data(), last};
-            last = term->postings.visit(begin_, end_, 0, add).out;
-        }
-
+        const Points needed = zero + top_.threshold() - unread_;
         const size_t words = (end_ - begin_ + 63) / 64;
-        std::fill_n(scratch_.in_order.begin(), words, 0);
-        for (const Doc at : std::span(scratch_.contenders.data(), last))
-            scratch_.in_order[at / 64] |= uint64_t{1} << (at % 64);
+        std::fill_n(scratch_.has_enough.begin(), words, 0);
+        for (Term* term : terms)
+            term->postings.visit(begin_, end_, 0,
+                                 AddUp{term->weight, zero, needed, norms(), begin_, &scratch_});
+
         NormCursor norm = norms();
         Candidate* out = scratch_.candidates.data();
         for (size_t word = 0; word < words; ++word) {
-            for (uint64_t bits = scratch_.in_order[word]; bits != 0; bits &= bits - 1) {
+            for (uint64_t bits = scratch_.has_enough[word]; bits != 0; bits &= bits - 1) {
                 const auto at = static_cast<Doc>(word * 64 + std::countr_zero(bits));
                 norm(begin_ + at);
                 *out++ = {begin_ + at, norm.run, scratch_.sums[at] - zero};
@@ -282,20 +271,38 @@ private:
         count_ = out - scratch_.candidates.data();
     }
 
-    void keep_allowed() {
-        Candidate* out = scratch_.candidates.data();
-        for (const Candidate candidate : std::span(scratch_.candidates.data(), count_)) {
-            *out = candidate;
-            out += static_cast<int>(part_.allowed->contains(candidate.doc));
+    template <class Test>
+    void keep_if(Test test) {
+        Candidate* const first = scratch_.candidates.data();
+        Candidate* out = first;
+        const size_t count = count_;
+        for (size_t at = 0; at < count; at += kGroup) {
+            std::array<Candidate, kGroup> group;
+            std::array<bool, kGroup> is_kept;
+#pragma GCC unroll 4
+            for (size_t i = 0; i < kGroup; ++i) {
+                group[i] = first[std::min(at + i, count - 1)];
+                is_kept[i] =
+                    static_cast<bool>(static_cast<int>(test(group[i])) & static_cast<int>(at + i < count));
+            }
+#pragma GCC unroll 4
+            for (size_t i = 0; i < kGroup; ++i) {
+                *out = group[i];
+                out += static_cast<int>(is_kept[i]);
+            }
         }
-        count_ = out - scratch_.candidates.data();
+        count_ = out - first;
+    }
+
+    void keep_contenders() {
+        keep_if([needed = top_.threshold() - unread_](const Candidate& row) { return row.points > needed; });
     }
 
     void probe(Term& term) {
         unread_ -= term.bound;
-        Candidate* first = scratch_.candidates.data();
-        const AddProbed add{term.weight, top_.threshold() - unread_, norms_.data(), !term.is_required, first};
-        count_ = term.postings.probe(std::span<const Candidate>(first, count_), add).out - first;
+        term.postings.probe(std::span(scratch_.candidates.data(), count_),
+                            AddProbed{term.weight, norms_.data(), term.is_required ? INT64_MIN / 2 : 0});
+        keep_contenders();
     }
 
     void collect() {

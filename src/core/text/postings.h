@@ -134,7 +134,7 @@ public:
 
     // Calls `visit(item, frequency)` for each item, in order of their `doc`, with 0 if the list lacks it.
     template <class Item, class Visit>
-    Visit probe(std::span<const Item> items, Visit visit) {
+    void probe(std::span<Item> items, Visit visit) {
         auto item = items.begin();
         while (item != items.end() && seek(item->doc) != kNoDoc) {
             const Packed frequencies = frequencies_;
@@ -145,7 +145,6 @@ public:
         }
         for (; item != items.end(); ++item)
             visit(*item, 0);
-        return visit;
     }
 
     // No doc in [begin, end) has a higher frequency; 0 only if there is none. Does not move the cursor.
