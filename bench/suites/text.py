@@ -100,6 +100,7 @@ def query(bench: Bench, spec: str) -> None:
         "top 100": {"k": 100},
         "top 100, score": {"k": 100, "with_score": True},
         "top 10, unprepared": {"prepared": False},
+        "top 100, unprepared": {"k": 100, "prepared": False},
     }
     for kind in RANKED_KINDS:
         for label, shape in shapes.items():

@@ -80,7 +80,8 @@ void write_run(pg::Team& team, const text::Inverter& rows) {
 }
 
 void invert_table(pg::Team& team, const Meta& meta) {
-    const size_t memory = std::clamp(team.memory(), kMinRunMemory, kMaxRunMemory);
+    // The other half is for the analyzer's cache, and for arrays while they double.
+    const size_t memory = std::clamp(team.memory() / 2, kMinRunMemory, kMaxRunMemory);
     RowEncoder encoder(team.index(), analysis_of(team.index(), meta));
     text::Inverter rows(meta.format);
     std::vector<std::byte> filter_bytes(index::filter_width(team.index()));

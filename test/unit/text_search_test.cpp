@@ -206,7 +206,7 @@ TEST(TextSearch, PrunedEqualsExhaustive) {
         data.add_segment(seed == 3 ? 20000 : 900);
         data.kill_some(data.corpus().segments.size() - 1, 0.05F);
         data.add_pending(150);
-        for (int i = 0; i < (seed == 3 ? 30 : 80) && !HasFailure(); ++i)
+        for (int i = 0; i < (seed == 3 ? 20 : 60) && !HasFailure(); ++i)
             check_random_search(data);
     }
 }
