@@ -1,6 +1,8 @@
 """pytest's options, fixtures and last line."""
 
 import shutil
+import signal
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -19,6 +21,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that servers are stopped.
     config.stash[CLUSTER] = Cluster(Path(config.getoption("--pg-config")))
 
 
