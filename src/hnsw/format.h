@@ -59,8 +59,8 @@ struct Slot {
 };
 static_assert(sizeof(Slot) == 20);
 
-// A slot page's body is this, the slots, and then each slot's filter bytes. Its slot size never changes.
-// The tag's `next` links the pages that have a free slot.
+// A slot page's body is this, the slots, and then each slot's filter bytes. Its slot size changes only while
+// it is empty. The tag's `next` links the pages that have a free slot.
 struct SlotPageHead {
     uint16_t slot_size;
     bool is_open;  // in that chain
@@ -78,7 +78,8 @@ using MissCurve = std::array<float, kCurvePoints>;
 struct StoredCodec {
     BlockNumber first_page;
     graph::Quantizer quantizer;
-    uint8_t unused[3];
+    bool is_retired;  // VACUUM found no slot that uses it
+    uint8_t unused[2];
 };
 
 inline constexpr size_t kMaxCodecs = 16;
@@ -140,8 +141,18 @@ public:
     }
     size_t count() const { return count_; }
     bool is_bare() const { return size_ == sizeof(Slot); }
+    bool is_empty() const {
+        for (size_t slot = 0; slot < count_; ++slot)
+            if ((*this)[slot].role != Role::free)
+                return false;
+        return true;
+    }
 
-    Like<Slot>& operator[](size_t slot) const { return *reinterpret_cast<Like<Slot>*>(start(slot)); }
+    // A link from before the page changed its slot size may lead past the last slot, which reads as free.
+    Like<Slot>& operator[](size_t slot) const {
+        static Slot absent;
+        return slot < count_ ? *reinterpret_cast<Like<Slot>*>(start(slot)) : (absent = {});
+    }
     Byte* code(size_t slot) const { return start(slot) + sizeof(Slot); }
     Byte* filter_bytes(size_t slot) const { return start(count_) + slot * filter_width_; }
 

@@ -114,10 +114,7 @@ SlotPage Graph::lock(NodeId node, pg::Lock lock) const {
     const BlockNumber block = block_of(node);
     if (block >= meta_.page_count && block >= pg::page_count(index_))
         throw pg::corruption(index_, strformat("A link leads to block %u, past the end of the file.", block));
-    SlotPage locked = checked(pg::lock_any_page(index_, block, lock, hint_for(block).buffer));
-    if (slot_of(node) >= locked.slots.count())
-        throw pg::corruption(index_, strformat("A link leads past the last slot of block %u.", block));
-    return locked;
+    return checked(pg::lock_any_page(index_, block, lock, hint_for(block).buffer));
 }
 
 std::optional<SlotPage> Graph::lock_if_slots(BlockNumber block, pg::Lock lock,

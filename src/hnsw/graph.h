@@ -48,7 +48,7 @@ public:
     uint8_t newest_codec() const { return meta_.codec_count - 1; }
     size_t slot_size(size_t codec) const { return slot_sizes_[codec]; }
 
-    // Raises an error unless the block holds slots, and the node's among them.
+    // Raises an error unless the block holds slots.
     SlotPage lock(NodeId node, pg::Lock lock = pg::Lock::share) const;
     // Nothing if the block holds something else.
     std::optional<SlotPage> lock_if_slots(BlockNumber block, pg::Lock lock = pg::Lock::share,

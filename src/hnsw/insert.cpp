@@ -45,6 +45,7 @@ private:
     // False if the row became a twin instead.
     bool find_links(std::span<std::vector<NodeId>> links) {
         Searcher searcher(graph_, point_, graph::Query::Purpose::link);
+        searched_entry_ = graph_.meta().entry;
         for (int layer = std::min(static_cast<int>(links.size()) - 1, searcher.layer()); layer >= 0;
              --layer) {
             searcher.descend(layer, kDescentWidth);
@@ -62,8 +63,12 @@ private:
         linker_.link_back(node, layer, links);
         if (!links.empty())
             return;
+        // If the search met only nodes that VACUUM is removing, the graph starts afresh from this one.
+        const NodeId entry = graph_.meta().entry;
+        const bool is_abandoned = layer == 0 && entry == searched_entry_ && entry != kNoNode &&
+                                  graph_.lock(entry).slots[slot_of(entry)].role != Role::node;
         const bool is_entry = graph_.change_meta([&](Meta& meta, pg::PageEdit&) {
-            if (meta.entry != kNoNode && meta.top_layer >= layer)
+            if (meta.entry != kNoNode && meta.top_layer >= layer && !(is_abandoned && meta.entry == entry))
                 return false;
             meta.entry = node;
             meta.top_layer = static_cast<uint8_t>(layer);
@@ -134,6 +139,7 @@ private:
                 return true;
             });
             if (!is_head) {
+                searched_entry_ = kNoNode;
                 connect(twin, 0, {});
                 return true;
             }
@@ -147,6 +153,7 @@ private:
     Linker linker_;
     std::vector<std::byte> code_;
     size_t width_;
+    NodeId searched_entry_ = kNoNode;
 };
 
 // The first vector fixes the space, and stands in for a sample until there are enough rows to train on.

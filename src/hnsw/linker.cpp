@@ -208,7 +208,10 @@ void adopt_orphans(Graph& graph, FunctionRef<void()> between_pages) {
             between_pages();
             const NodeId node = node_at(block, std::countr_zero(orphans));
             const int layer = graph.lock(node).slots[slot_of(node)].layer;
-            linker.adopt(node, layer);
+            if (linker.links_of(node, layer).empty())
+                linker.relink(node, layer, graph.meta().link_capacity());
+            else
+                linker.adopt(node, layer);
         }
     }
 }

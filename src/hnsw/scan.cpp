@@ -16,6 +16,7 @@ using index::Candidate;
 
 // How many standard deviations of a code's error a bound allows for.
 constexpr float kWalkDeviations = 2;
+constexpr float kSketchDeviations = 3;
 constexpr float kSweepDeviations = 6;
 
 // Rough costs in nanoseconds, for the choice between the two.
@@ -103,8 +104,11 @@ private:
                     : (static_cast<double>(ranks_.size()) + kPriorNodes * goal_.selectivity) /
                           (static_cast<double>(expanded_) + kPriorNodes);
             const bool has_enough = ranks_.size() >= rows;
-            const double depth = has_enough ? depth_of(rows) : wanted / std::min(selectivity, 1.0);
-            const double width = width_needed(wanted, filter_.accepts_all() ? wanted : depth);
+            const float last = has_enough ? last_rank(rows) : 0;
+            const double depth = has_enough ? depth_of(last) : wanted / std::min(selectivity, 1.0);
+            double width = width_needed(wanted, filter_.accepts_all() ? wanted : depth);
+            if (has_enough && chosen_width_ == 0 && is_blurred(last))
+                width = std::max(width, 2 * static_cast<double>(width_));
             if (has_enough && width <= 1.1 * static_cast<double>(width_))
                 return true;
             if (searcher_->beam().size() < width_ || width * kExpansionCost > sweep_cost(selectivity))
@@ -120,12 +124,28 @@ private:
         }
     }
 
-    // How many nodes are nearer than the last of the nearest `rows` rows given.
-    double depth_of(size_t rows) {
+    // Of the last of the nearest `rows` rows given.
+    float last_rank(size_t rows) {
         const auto last = ranks_.begin() + static_cast<ptrdiff_t>(rows - 1);
-        if (!filter_.accepts_all())
-            std::nth_element(ranks_.begin(), last, ranks_.end());
-        return static_cast<double>(searcher_->beam().count_nearer(*last) + 1);
+        std::nth_element(ranks_.begin(), last, ranks_.end());
+        return *last;
+    }
+    double depth_of(float rank) const {
+        return static_cast<double>(searcher_->beam().count_nearer(rank) + 1);
+    }
+
+    // The measured width takes the codes at their word. Where they cannot tell the edge of the beam from
+    // the rows wanted, as after drift or for a hashed vector, rows outside it may well be nearer.
+    bool is_blurred(float last) const {
+        double margin = margin_count_ > 0 ? margins_ / margin_count_ : 0;
+        // An older codec may misplace all of its rows alike, so that none of them is in the beam.
+        for (size_t number = 0; number < graph_.newest_codec(); ++number) {
+            if (!graph_.meta().codecs[number].is_retired)
+                margin = std::max<double>(margin,
+                                          searcher_->query(number).margin_nearby(last, kSweepDeviations / 2));
+        }
+        const graph::Walk& beam = searcher_->beam();
+        return beam.size() > 0 && beam[beam.size() - 1].rank - last < margin;
     }
 
     void widen(size_t width, std::vector<Candidate>& out) {
@@ -133,6 +153,7 @@ private:
         const size_t visited = searcher_->visited_count();
         searcher_->descend(0, descent_width(width));
         width_ = width;
+        const float deviations = graph_.meta().space.is_sketch() ? kSketchDeviations : kWalkDeviations;
         searcher_->run(width, [&](Neighbour node, const ReadSlots& slots) {
             ++expanded_;
             const Slot& slot = slots[slot_of(node.node)];
@@ -140,7 +161,12 @@ private:
             const bool is_accepted = accepts(slots, slot_of(node.node));
             if (query == nullptr || (!is_accepted && slot.next == kNoNode))
                 return;
-            const float bound = query->bound(slot.code(), slot.squared_length, node.rank, kWalkDeviations);
+            const float margin = query->margin(slot.code(), slot.squared_length, node.rank, deviations);
+            const float bound = query->bound(node.rank, margin);
+            if (std::isfinite(margin)) {
+                margins_ += margin;
+                ++margin_count_;
+            }
             if (is_accepted) {
                 out.push_back({bound, slot.tid});
                 ranks_.push_back(node.rank);
@@ -223,7 +249,7 @@ private:
         const graph::SpaceShape& space = graph_.meta().space;
         if (goal_.is_exact && (space.folded < space.dimensions || (space.is_bits() && space.is_sketch())))
             return -graph::kUnreachable;
-        return query.bound(slot.code(), slot.squared_length, rank, kSweepDeviations);
+        return query.bound(rank, query.margin(slot.code(), slot.squared_length, rank, kSweepDeviations));
     }
 
     Graph graph_;
@@ -232,11 +258,14 @@ private:
     index::SearchCounts& counts_;
     int chosen_width_;
     double measured_width_;
+
     // Absent if the query has no distance to any row.
     std::optional<Searcher> searcher_;
 
     size_t width_ = 0;
     size_t expanded_ = 0;
+    double margins_ = 0;
+    double margin_count_ = 0;
     std::vector<float> ranks_;  // of the rows given
     std::vector<TwinChain> twins_;
     IdSet<NodeId> seen_twins_{0};

@@ -36,6 +36,8 @@ public:
                    : nullptr;
     }
 
+    const graph::Query& query(size_t codec) const { return queries_[codec]; }
+
 private:
     std::span<const Neighbour> measure(std::span<const NodeId> nodes);
 

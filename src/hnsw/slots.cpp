@@ -55,8 +55,16 @@ void advance_open_chain(Graph& graph, BlockNumber seen, size_t slot_size) {
         SlotPage full = graph.lock(node_at(seen, 0), pg::Lock::exclusive);
         if (full.slots.head().slot_size == slot_size && first_free(full.slots) < full.slots.count())
             return false;
+        const bool may_resize =
+            !is_bare && slot_size == meta.slot_size(meta.codec_count - 1) && full.slots.is_empty();
         page = std::move(full.page);
         const pg::MutablePage image = edit.modify(*page);
+        if (may_resize) {
+            meta.capacity += meta.slots_per_page(slot_size) - full.slots.count();
+            std::ranges::fill(image.body().subspan(sizeof(SlotPageHead)), std::byte{0});
+            image.as<SlotPageHead>().slot_size = static_cast<uint16_t>(slot_size);
+            return true;
+        }
         image.as<SlotPageHead>().is_open = false;
         open_chain(meta, is_bare) = std::exchange(image.tag().next, InvalidBlockNumber);
         return true;
@@ -116,8 +124,10 @@ void reopen_page(Graph& graph, BlockNumber block) {
     graph.change_meta([&](Meta& meta, pg::PageEdit& edit) {
         locked = graph.lock(node_at(block, 0), pg::Lock::exclusive);
         const ReadSlots& slots = locked->slots;
-        if (slots.head().is_open ||
-            (!slots.is_bare() && slots.head().slot_size != meta.slot_size(meta.codec_count - 1)))
+        const bool is_of_use = slots.is_bare() ||
+                               slots.head().slot_size == meta.slot_size(meta.codec_count - 1) ||
+                               slots.is_empty();
+        if (slots.head().is_open || !is_of_use)
             return false;
         push_open(meta, edit.modify(locked->page), block);
         return true;
@@ -132,7 +142,7 @@ void add_codec(Graph& graph, Relation heap, const graph::SpaceShape& space, cons
         if (meta.codec_count != number)
             return false;
         meta.space = space;
-        meta.codecs[meta.codec_count++] = {first_page, model.header.quantizer, {}};
+        meta.codecs[meta.codec_count++] = {first_page, model.header.quantizer, false, {}};
         return true;
     });
 }

@@ -20,7 +20,8 @@ NodeId add_slot(Graph& graph, const SlotContents& contents);
 // Adds empty pages for `count` slots of the newest codec, at the end of the file. Only the last is open.
 void add_pages(Graph& graph, size_t count);
 
-// Offers the page's free slots to inserts, unless they are of a size that is no longer used.
+// Offers the page's free slots to inserts, unless they are of a size that is no longer used and the page
+// still holds others.
 void reopen_page(Graph& graph, BlockNumber block);
 
 // Makes the model the newest codec. Does nothing if another backend has added one since `graph` was read.

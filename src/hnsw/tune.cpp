@@ -48,15 +48,42 @@ std::vector<NodeId> sample_nodes(const Graph& graph, size_t count) {
     return nodes;
 }
 
+// The node and its near copies, on every layer. A real query has no such copies to lead it home. They end
+// at the last big jump in distance among the nearest few hundred.
+std::vector<NodeId> copies_of(const Graph& graph, NodeId node, const graph::Point& point) {
+    constexpr size_t kWidth = 320;
+    constexpr size_t kUpperWidth = 32;
+    constexpr float kJump = 2.5F;
+    Searcher searcher(graph, point, graph::Query::Purpose::link);
+    std::vector<Neighbour> met;
+    for (int layer = searcher.layer(); layer >= 0; --layer) {
+        searcher.descend(layer, kUpperWidth);
+        searcher.run(layer == 0 ? kWidth : kUpperWidth,
+                     [&](Neighbour near, const ReadSlots&) { met.push_back(near); });
+    }
+    const graph::Walk& beam = searcher.beam();
+    float radius = -graph::kUnreachable;
+    for (size_t position = 1; position < beam.size(); ++position)
+        if (beam[position].rank > kJump * beam[position - 1].rank)
+            radius = beam[position - 1].rank;
+    std::vector<NodeId> copies{node};
+    for (const Neighbour near : met)
+        if (near.rank <= radius)
+            copies.push_back(near.node);
+    return copies;
+}
+
 // Searches for a stored point as if it were not there, wider and wider until its ten nearest have stood
 // through a fourfold widening. Those are then the truth. Returns how many nodes it read, or 0 if it failed.
 size_t add_misses(const Graph& graph, NodeId node, const graph::Point& point, MissCurve& misses) {
     constexpr size_t kSteadyPoints = 4;
+    const std::vector<NodeId> copies = copies_of(graph, node, point);
     Searcher searcher(graph, point, graph::Query::Purpose::answer);
-    searcher.skip(node);
+    for (const NodeId copy : copies)
+        searcher.skip(copy);
     searcher.descend(0, descent_width(kUnmeasuredWidth / 2));
     std::vector<std::array<float, kNearest>> found;
-    for (size_t steady = 0; found.size() < kCurvePoints && (steady < kSteadyPoints || found.size() < 7);) {
+    for (size_t steady = 0; found.size() < kCurvePoints && (steady < kSteadyPoints || found.size() < 9);) {
         searcher.run(static_cast<size_t>(curve_width(static_cast<double>(found.size()))));
         if (searcher.beam().size() < kNearest)
             return 0;

@@ -17,6 +17,7 @@ public:
     void run(index::TidTest is_dead) {
         for (BlockNumber block = 1; block < pages_; ++block)
             forget_dead_rows(block, is_dead);
+        retire_codecs();
         // Chains and links may lead to pages and codecs that were added meanwhile.
         graph_.refresh();
         for (const NodeId head : heads_)
@@ -61,6 +62,7 @@ private:
     // Notes what the later steps have to do with the slot. True if it changed it.
     bool sort_slot(NodeId node, Slot& slot) {
         vacuum_.rows_left += slot.has_row() ? 1 : 0;
+        is_used_[slot.codec % kMaxCodecs] |= slot.role == Role::node || slot.role == Role::twin;
         if (slot.role == Role::free)
             return false;
         if (slot.role == Role::node && slot.layer > 0)
@@ -79,6 +81,17 @@ private:
             return false;
         slot.role = Role::dying;
         return true;
+    }
+
+    void retire_codecs() {
+        const size_t known = graph_.meta().codec_count;
+        graph_.change_meta([&](Meta& meta, pg::PageEdit&) {
+            bool is_changed = false;
+            for (size_t codec = 0; codec + 1 < known; ++codec)
+                is_changed |=
+                    std::exchange(meta.codecs[codec].is_retired, !is_used_[codec]) == is_used_[codec];
+            return is_changed;
+        });
     }
 
     // Inserts change only a chain's first link, and only VACUUM frees, so the rest stands still.
@@ -148,7 +161,9 @@ private:
         std::vector<NodeId> candidates;
         const auto add = [&](std::span<const NodeId> links) {
             for (const NodeId link : links)
-                if (!doomed_.contains(link) && (met_.insert(link) || !met_.contains(link)))
+                if (!doomed_.contains(link) &&
+                    (met_.insert(link) ||
+                     (!met_.contains(link) && std::ranges::count(candidates, link) == 0)))
                     candidates.push_back(link);
         };
         add(old);
@@ -210,6 +225,7 @@ private:
     BlockNumber pages_;
     NodeSet doomed_;
     bool has_dying_nodes_ = false;
+    std::array<bool, kMaxCodecs> is_used_{};
     std::vector<NodeId> heads_;
     std::vector<Upper> uppers_;
     std::pair<NodeId, int> highest_{kNoNode, 0};

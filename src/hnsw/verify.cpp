@@ -59,7 +59,7 @@ private:
 
     bool is_slot(NodeId node) const {
         return block_of(node) < pages_.size() && !pages_[block_of(node)].is_bare &&
-               slot_of(node) < pages_[block_of(node)].slots;
+               pages_[block_of(node)].slots > 0;
     }
 
     void check_slot(BlockNumber block, const ReadSlots& slots, size_t position) {

@@ -72,6 +72,9 @@ void OpenIndex::as_owner(FunctionRef<void()> body) const {
     GetUserIdAndSecContext(&user, &security);
     SetUserIdAndSecContext(heap_->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
     const int settings = NewGUCNestLevel();
+    // Or the caller's own functions could stand in for those that the owner's code names.
+    pg::call(set_config_option, "search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
+             GUC_ACTION_SAVE, true, 0, false);
     body();
     pg::call(AtEOXact_GUC, false, settings);
     SetUserIdAndSecContext(user, security);

@@ -48,7 +48,10 @@ void check_row_dimensions(Relation index, size_t held, size_t given) {
     if (held != given)
         throw Error(kDataException, strformat("expected %zu dimensions, not %zu", held, given))
             .with_detail(strformat("All vectors in index \"%s\" must have the same number of dimensions.",
-                                   RelationGetRelationName(index)));
+                                   RelationGetRelationName(index)))
+            .with_hint(
+                "The first vector fixed them, even if it is gone. REINDEX takes them from the rows that "
+                "remain.");
 }
 
 }  // namespace braid::index

@@ -2,6 +2,10 @@
 
 #include "pg/compat.h"
 
+extern "C" {
+#include "pgstat.h"
+}
+
 namespace braid::pg {
 bool pin_recent(Relation index, BlockNumber block, Buffer recent) {
     if (recent <= InvalidBuffer || !ReadRecentBuffer(compat::file_of(index), MAIN_FORKNUM, block, recent))
@@ -9,10 +13,16 @@ bool pin_recent(Relation index, BlockNumber block, Buffer recent) {
     // ReadRecentBuffer can pin without raising the usage count, and a page only ever read that way would
     // be evicted however hot. A cooling page goes the long way, which warms it.
     const uint32 state = pg_atomic_read_u32(&GetBufferDescriptor(recent - 1)->state);
-    if (BUF_STATE_GET_USAGECOUNT(state) > 1)
-        return true;
-    ReleaseBuffer(recent);
-    return false;
+    if (BUF_STATE_GET_USAGECOUNT(state) <= 1) {
+        ReleaseBuffer(recent);
+        return false;
+    }
+    // Nor does it count the read, for the statistics or for VACUUM's throttle.
+    pgstat_count_buffer_read(index);
+    pgstat_count_buffer_hit(index);
+    if (VacuumCostActive)
+        VacuumCostBalance += VacuumCostPageHit;
+    return true;
 }
 
 void MutablePage::init(PageType type, uint32_t generation, size_t body_size) const {

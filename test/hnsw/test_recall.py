@@ -36,14 +36,49 @@ def test_each_quantizer(db, quantizer):
     assert table.recall(QUERIES) >= 0.95
 
 
-@pytest.mark.parametrize("metric", ["ip", "l1"])
+@pytest.mark.parametrize("metric", ["l2", "cosine", "ip", "l1"])
 def test_sparse_vectors_that_are_hashed(db, metric):
-    def sparse(rows):
-        return np.where(rows > np.quantile(rows, 0.96, axis=1, keepdims=True), rows, 0)
+    db.execute(f"""
+        SELECT setseed(0.5);
+        CREATE TABLE t AS
+        SELECT ('{{' || string_agg(term || ':' || random(), ',') || '}}/30000')::sparsevec AS v
+          FROM (SELECT DISTINCT i, 1 + (29999 * random() ^ 3)::int AS term
+                  FROM generate_series(1, 5000) i, generate_series(1, 30)) terms GROUP BY i;
+        CREATE INDEX i ON t USING hnsw (v sparsevec_{metric}_ops)""")
+    assert db.execute("SELECT braid_recall('i', 10, 40)").fetchone()[0] >= 0.95
 
-    table = Table(db, metric, "v::sparsevec", "sparsevec")
-    table.add(sparse(embeddings(5000, 1100))).index("ef_search = 40")
-    assert table.recall(sparse(embeddings(10, 1100, seed=2))) >= 0.9
+
+def test_rows_that_have_near_copies(db):
+    random = np.random.default_rng(6)
+    rows = np.repeat(random.normal(size=(1500, 32)), 12, axis=0)
+    table = Table(db).add((rows + 0.05 * random.normal(size=rows.shape)).astype("f4")).index()
+    assert table.recall(random.normal(size=(60, 32)).astype("f4"), by_graph=False) >= 0.95
+
+
+def test_drift_into_tight_clusters(db):
+    random = np.random.default_rng(7)
+
+    def tight(count):
+        return (np.arange(64) % 2 + 0.002 * random.random((count, 64))).astype("f4")
+
+    table = Table(db).add(random.random((5000, 64)).astype("f4")).index().add(tight(4000))
+    assert table.recall(tight(30), by_graph=False) >= 0.95
+    table.delete("id < 7500")
+    size = table.info()["bytes"]
+    assert table.add(tight(2000)).info()["bytes"] <= size + 2 * 8192
+    assert table.recall(tight(30), by_graph=False) >= 0.95
+
+
+def test_after_every_row_is_replaced_five_times(db):
+    table = Table(db, "cosine").add(embeddings(3000)).index("ef_search = 20")
+    for step in range(20):
+        table.delete(f"id < {750 * (step + 1)}")
+        table.add(embeddings(750, seed=10 + step))
+    queries = embeddings(200, seed=2)
+    recall, size = table.recall(queries), table.info()["bytes"]
+    db.execute("REINDEX INDEX i")
+    assert recall >= table.recall(queries) - 0.01
+    assert size <= 1.3 * table.info()["bytes"]
 
 
 @pytest.mark.parametrize("metric", ["hamming", "jaccard"])

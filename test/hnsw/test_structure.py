@@ -47,7 +47,9 @@ def test_any_number_of_dimensions(db, dimensions, metric, options):
     table = Table(db, metric).add(rows[:100]).index(options).add(rows[100:120])
     assert table.info()["dimensions"] == dimensions
     for query in rows[120:123]:
-        assert table.nearest(query) == np.argsort(distances(metric, rows[:120], query))[:10].tolist()
+        assert (
+            table.nearest(query) == np.argsort(distances(metric, rows[:120], query))[:10].tolist()
+        )
 
 
 def test_the_widest_bit_strings_and_sparse_vectors(db):
@@ -71,7 +73,11 @@ def test_the_widest_bit_strings_and_sparse_vectors(db):
     [
         ("CREATE INDEX ON t USING hnsw (v vector_l2_ops) WITH (n = 3)", "22023", '"n"'),
         ("CREATE INDEX ON t USING hnsw (v vector_l2_ops) WITH (m = 101)", "22023", '"m"'),
-        ("CREATE INDEX ON t USING hnsw (v vector_l2_ops) WITH (quantizer = x)", "22023", "quantizer"),
+        (
+            "CREATE INDEX ON t USING hnsw (v vector_l2_ops) WITH (quantizer = x)",
+            "22023",
+            "quantizer",
+        ),
         ("CREATE INDEX ON t USING hnsw (id, v vector_l2_ops)", "0A000", "column 1"),
         ("INSERT INTO t VALUES (0, '[1,2]')", "22000", "64 dimensions"),
         ("SELECT id FROM t ORDER BY v <-> '[1,2]' LIMIT 1", "22000", "64 and 2"),
@@ -100,7 +106,7 @@ def test_damaged_pages_give_errors(new_server):
     random = np.random.default_rng(7)
     for number, path in enumerate(paths):
         pages = np.memmap(path, "u1").reshape(-1, 8192)
-        # The metapage, a codec, then slots: each index has one stretch of bytes past the header spoilt.
+        # One stretch of bytes is spoilt: in the metapage, in a codec, or in every page of slots.
         hit = pages[min(number, 2) :][: 1 if number < 2 else None]
         start = 24 if number < 3 else int(random.integers(56, 6000))
         hit[:, start : start + 400] = random.integers(256, size=(len(hit), 400))
@@ -122,3 +128,16 @@ def test_damaged_pages_give_errors(new_server):
                     db.execute(statement)
                 except psycopg.Error as error:
                     assert error.sqlstate == "XX002", error
+
+
+def test_a_readers_functions_do_not_run_as_the_owner(db):
+    Table(db).add(embeddings(20))
+    db.execute("""
+        CREATE FUNCTION public.kept(id int) RETURNS bool IMMUTABLE LANGUAGE plpgsql
+            AS 'BEGIN RETURN abs(id) >= 0; END';
+        CREATE INDEX i ON t USING hnsw (v vector_l2_ops) WHERE public.kept(id);
+        CREATE SCHEMA reader;
+        CREATE FUNCTION reader.abs(int) RETURNS int LANGUAGE plpgsql
+            AS 'BEGIN RAISE ''the wrong abs''; END';
+        SET search_path = reader, pg_catalog, public""")
+    assert db.execute("SELECT braid_recall('i', 3, 5), braid_verify('i')").fetchone() == (1, True)

@@ -42,7 +42,9 @@ class Table:
         with self.db.cursor().copy("COPY t (id, v) FROM STDIN (FORMAT binary)") as copy:
             copy.set_types(["int4", "bytea"])
             for number, row in enumerate(rows, first):
-                copy.write_row((number, struct.pack(">hh", len(row), 0) + row.astype(">f4").tobytes()))
+                copy.write_row(
+                    (number, struct.pack(">hh", len(row), 0) + row.astype(">f4").tobytes())
+                )
                 self.rows[number] = row
         return self
 
@@ -74,9 +76,9 @@ class Table:
         lines = self.db.execute(f"EXPLAIN ANALYZE {self.query(vector, 10)}").fetchall()
         return next(line.split(": ")[1] for (line,) in lines if "Index Search" in line)
 
-    def recall(self, queries, k=10):
+    def recall(self, queries, k=10, by_graph=True):
         """The share of results that are no farther than the true kth row."""
-        assert self.strategy(queries[0]) == "graph"
+        assert not by_graph or self.strategy(queries[0]) == "graph"
         place = {number: position for position, number in enumerate(self.rows)}
         rows = np.array(list(self.rows.values()))
         hits = 0

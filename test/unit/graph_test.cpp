@@ -68,10 +68,12 @@ void check_bounds(Metric metric, Quantizer quantizer, size_t room) {
             const float length = encoded.squared_lengths[row];
             const float rank = query.rank(encoded.code(row), length);
             const double truth = exact(metric, rows[query_row], rows[row]);
-            ASSERT_LE(query.bound(encoded.code(row), length, rank, 6), truth + 1e-9)
-                << query_row << " " << row;
-            over_two += query.bound(encoded.code(row), length, rank, 2) > truth ? 1 : 0;
-            over_zero += query.bound(encoded.code(row), length, rank, -2) > truth ? 1 : 0;
+            const auto bound = [&](float deviations) {
+                return query.bound(rank, query.margin(encoded.code(row), length, rank, deviations));
+            };
+            ASSERT_LE(bound(6), truth + 1e-9) << query_row << " " << row;
+            over_two += bound(2) > truth ? 1 : 0;
+            over_zero += bound(-2) > truth ? 1 : 0;
         }
     }
     EXPECT_LT(over_two, 6000 / 20);

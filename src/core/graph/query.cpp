@@ -39,7 +39,7 @@ Query::Query(const SpaceShape& shape, const Codec& codec, const Point& point, Pu
     product_scale_ = is_placed ? static_cast<float>(point.vector_length / (2.0 * length)) : NAN;
 }
 
-float Query::bound(const std::byte* code, float squared_length, float rank, float deviations) const {
+float Query::margin(const std::byte* code, float squared_length, float rank, float deviations) const {
     const float distance = std::max(0.0F, is_product_ ? rank * squared_length + squared_query_length_ : rank);
     float margin = deviations * probe_->error(code, distance) + kRounding * distance;
     if (shape_.is_rotated || shape_.metric == Metric::cosine || is_product_) {
@@ -53,9 +53,13 @@ float Query::bound(const std::byte* code, float squared_length, float rank, floa
     if (shape_.is_sketch() && shape_.metric != Metric::l1 && shape_.metric != Metric::hamming)
         margin += deviations * distance * std::sqrt(2.0F / static_cast<float>(shape_.kept));
 
+    return is_product_ ? margin / squared_length : margin;
+}
+
+float Query::bound(float rank, float margin) const {
     float value = rank - margin;
     if (is_product_)
-        value = product_scale_ * (rank - margin / squared_length - 1);
+        value = product_scale_ * (value - 1);
     else if (shape_.metric == Metric::cosine)
         value /= 2;
     // Ties, and values too small for a float, go to the rerank too.

@@ -26,8 +26,14 @@ public:
         return std::abs(value) < kOverflowed ? value : kOverflowed;
     }
 
-    // What the operator's value (squared, for L2) is over, unless the code errs by more than `deviations`.
-    float bound(const std::byte* code, float squared_length, float rank, float deviations) const;
+    // How far the rank may be too high, unless the code errs by more than `deviations`.
+    float margin(const std::byte* code, float squared_length, float rank, float deviations) const;
+    // The same, for a row of this rank that lies near the query.
+    float margin_nearby(float rank, float deviations) const {
+        return margin(nullptr, squared_query_length_, rank, deviations);
+    }
+    // What the operator's value (squared, for L2) is then over.
+    float bound(float rank, float margin) const;
 
 private:
     static constexpr float kOverflowed = 0x1p126F;

@@ -212,7 +212,7 @@ public:
     // Each side's error meets only the part of the other side that is at right angles to it.
     float error(const std::byte* code, float distance) const override {
         const float code_error = codec_.model().header.error;
-        const float row = scale_of(code).squared_radius;
+        const float row = code != nullptr ? scale_of(code).squared_radius : squared_radius_;
         const float apart = std::max(distance, 0.0F);
         const float query_noise = kQueryError * kQueryError * squared_radius_;
         const float variance =

@@ -22,7 +22,7 @@ struct SpaceShape {
     uint32_t dimensions;  // of the column
     uint32_t folded;      // after a sparse vector is hashed into fewer
     uint32_t kept;        // of a point: padded, or cut to fit a page
-    Metric metric;
+    Metric metric = Metric::l2;
     bool is_rotated;
     uint16_t unused;
 
