@@ -63,7 +63,11 @@ HybridFilter::HybridFilter(const HybridTable& table, Datum jsonb) {
     if (!JB_ROOT_IS_OBJECT(filter))
         throw bad_filter("filter must be a JSON object");
     for_each_member(&filter->root, [&](const std::string& name, const JsonbValue& wanted) {
-        add(table.column(name.c_str(), "filter"), wanted);
+        Column column = table.column(name.c_str(), "filter");
+        // The operators of enums do not take a domain over one.
+        if (pg::call(type_is_enum, column.type))
+            column.name += "::" + type_name(column.type);
+        add(column, wanted);
     });
 }
 

@@ -18,6 +18,7 @@ extern "C" {
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
@@ -42,6 +43,21 @@ std::string remote_column_name(Oid foreign_table, const char* name) {
     List* options =
         pg::call([&] { return GetForeignColumnOptions(foreign_table, get_attnum(foreign_table, name)); });
     return quoted(option(options, "column_name", name));
+}
+
+// A search has a connection of its own, which cannot see what postgres_fdw has yet to commit.
+void check_unwritten(Oid foreign_table) {
+    const bool is_written = pg::call([&] {
+        Relation shard = table_open(foreign_table, NoLock);
+        const bool is_locked = CheckRelationLockedByMe(shard, RowExclusiveLock, false);
+        table_close(shard, NoLock);
+        return is_locked;
+    });
+    if (is_written)
+        throw Error(ERRCODE_FEATURE_NOT_SUPPORTED,
+                    strformat("cannot search shard \"%s\" in a transaction that has written to it",
+                              pg::call(get_rel_name, foreign_table)))
+            .with_hint("Commit first.");
 }
 
 Oid ordering_operator(Relation index) {
@@ -154,7 +170,9 @@ std::vector<Column> HybridTable::key(const char* names) const {
         return columns;
     }
     pg::call(RelationGetIndexList, table_);
-    if (OidIsValid(table_->rd_pkindex)) {
+    // Under inheritance, a child's rows may repeat the parent's keys.
+    const bool covers_children = !has_children() || table_->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
+    if (OidIsValid(table_->rd_pkindex) && covers_children) {
         Relation index = pg::call(index_open, table_->rd_pkindex, AccessShareLock);
         for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); ++i)
             columns.push_back(
@@ -207,6 +225,7 @@ SearchedIndex HybridTable::find_index(bool for_vectors, const char* index_name) 
 }
 
 Part HybridTable::remote_part(Oid table) const {
+    check_unwritten(table);
     const ForeignTable* foreign = pg::call(GetForeignTable, table);
     const char* schema = pg::call([&] { return get_namespace_name(get_rel_namespace(table)); });
     const std::string remote_name =

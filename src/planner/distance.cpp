@@ -109,8 +109,11 @@ std::optional<Step> match_step(const Call& call) {
     Expr* operand = call.argument(constant_leads ? 1 : 0);
     if (!constant)
         return std::nullopt;
-    if (call.function == F_FLOAT8PL || call.function == F_FLOAT8MI)
-        return Step{operand, call.function == F_FLOAT8PL || !constant_leads};
+    if (call.function == F_FLOAT8PL || call.function == F_FLOAT8MI) {
+        const bool rises = call.function == F_FLOAT8PL || !constant_leads;
+        // Adding zero is how people ask for a sort instead of an index.
+        return rises && *constant == 0 ? std::nullopt : std::optional(Step{operand, rises});
+    }
     const bool scales = call.function == F_FLOAT8MUL || (call.function == F_FLOAT8DIV && !constant_leads);
     if (scales && std::abs(*constant) >= 1 / kLargestConstant)
         return Step{operand, *constant > 0};

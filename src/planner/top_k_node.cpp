@@ -81,7 +81,8 @@ public:
         if (List* keys = list_concat_copy(plan_.list(TopKList::matches), plan_.list(TopKList::comparisons)))
             show("Index Cond", make_ands_explicit(keys));
         show("Order By", static_cast<TargetEntry*>(llast(plan_.node().custom_scan_tlist))->expr);
-        if (output->analyze && scan_ != nullptr)
+        // How the search went would tell of rows that a policy hides.
+        if (output->analyze && scan_ != nullptr && !settings_.is_under_policy)
             explain_run(output);
     }
 
@@ -188,9 +189,6 @@ private:
         ExplainPropertyList("Strategy", names, output);
         if (strategies_.index || strategies_.index_within_bitmap || strategies_.exact_by_index)
             ExplainPropertyText("Index Search", counts.strategy, output);
-        // The counts would tell how many hidden rows hold a word.
-        if (settings_.is_under_policy)
-            return;
         ExplainPropertyUInteger("Candidates Visited", nullptr, counts.visited + strategies_.rows_ranked,
                                 output);
         ExplainPropertyUInteger("Rows Reranked", nullptr, counts.reranked + strategies_.rows_ranked, output);

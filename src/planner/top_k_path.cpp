@@ -164,7 +164,12 @@ public:
         if (settings_.is_exact && settings_.is_approximate && path_.list(TopKList::radius) == NIL)
             return;
         count_wanted_rows();
-        add_picker();
+        // A change of strategy tests rows again, which a volatile condition would notice.
+        may_change_strategy_ = !contain_volatile_functions(pg::as_node(rel_->baserestrictinfo));
+        if (may_change_strategy_)
+            add_picker();
+        else
+            path_.picker.reset();
         set_run_time_costs();
         set_path_costs();
         add_to_rel();
@@ -277,7 +282,7 @@ private:
         if (settings_.is_approximate)
             costs.search.row += costs.distance;
         costs.table =
-            !enable_seqscan
+            !enable_seqscan || !may_change_strategy_
                 ? kNever
                 : rel_->tuples * (kTableRowOperators * cpu_operator_cost + rel_->baserestrictcost.per_tuple) +
                       rel_->rows * costs.distance;
@@ -360,6 +365,7 @@ private:
     TopKPath path_{};
     TopKSettings& settings_ = path_.settings;
     Cost residual_cost_ = 0;
+    bool may_change_strategy_ = true;
 };
 
 // A table that was planned earlier could not yet have its rows picked by a join to this one.

@@ -204,8 +204,14 @@ bool TopKSearch::passes(const index::Hit& hit, RowValue value) {
         return false;
     if (rows_.passes_residual())
         return true;
-    InstrCountFiltered1(in_.node, 1);
+    count_rejected_row();
     return false;
+}
+
+// Under a policy the count would tell how many hidden rows hold a word.
+void TopKSearch::count_rejected_row() const {
+    if (!settings_.is_under_policy)
+        InstrCountFiltered1(in_.node, 1);
 }
 
 void TopKSearch::stop_at_radius() {
@@ -321,7 +327,7 @@ void TopKSearch::rank_current_row(bool needs_test) {
     if (!needs_test) {
         value = rows_.compute_value(in_.keys[0]);
     } else if (!rows_.passes_all(in_.keys[0], value)) {
-        InstrCountFiltered1(in_.node, 1);
+        count_rejected_row();
         return;
     }
     ++in_.strategies.rows_ranked;

@@ -72,6 +72,7 @@ private:
     void read_hit();
     bool is_sought(Part part) const;
     bool passes(const index::Hit& hit, RowValue value);
+    void count_rejected_row() const;
     void stop_at_radius();
 
     double pass_rate() const;

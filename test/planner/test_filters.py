@@ -156,6 +156,7 @@ def test_a_policy_on_a_filter_column_reaches_the_index_and_nothing_leaks(db):
         node = top_k(db, query.format(""), ONLY_INDEX)
         assert "tenant" in node["Index Cond"]
         assert "price" not in node["Index Cond"]
-        assert "Candidates Visited" not in node
+        assert not {"Strategy", "Candidates Visited"} & set(node)
+        assert node["Rows Removed by Filter"] == 0
         for plan, more in itertools.product(PLANS.values(), ("", "AND id < 320")):
             assert rows(db, query.format(more), plan) == [(107,), (207,), (307,)]

@@ -141,3 +141,18 @@ def test_one_call_for_each_outer_row(db):
         hybrid_search(NULL::docs, {WORDS}, {EMBEDDING}, 3, jsonb_build_object('tenant', n))"""
     expected = [row[:1] for n in (0, 1) for row in by_hand(db, f"tenant = {n}", 3, 30)]
     assert db.execute(query).fetchall() == expected
+
+
+def test_a_child_table_may_repeat_a_key(db):
+    db.execute("""
+        CREATE TABLE child () INHERITS (docs); CREATE INDEX ON child USING bm25 (body);
+        INSERT INTO docs (id, body) VALUES (0, 'pump');
+        INSERT INTO child (id, body) VALUES (0, 'pump valve')""")
+    assert [row[0] for row in search(db, words="'pump'", embedding="NULL")] == [0, 0]
+
+
+def test_a_filter_on_a_domain_over_an_enum(db):
+    db.execute("""
+        CREATE TYPE state AS ENUM ('new', 'old'); CREATE DOMAIN age AS state;
+        ALTER TABLE docs ADD age age; UPDATE docs SET age = 'old' WHERE tenant = 1""")
+    assert search(db, more=""", filter => '{"age": "old"}'""") == by_hand(db, "tenant = 1")

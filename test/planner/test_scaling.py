@@ -97,6 +97,10 @@ def test_three_shards(db, dsn, new_server):
     with pytest.raises(psycopg.errors.InvalidParameterValue, match="key => 'id'"):
         search(db, "spread")
 
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="Commit first"), db.transaction():
+        db.execute("DELETE FROM spread WHERE id = 1")
+        answer()
+
     # Connections are kept, with no transaction open.
     before = connections(shards[0])
     assert answer() == expected

@@ -310,3 +310,17 @@ def test_a_small_table_of_toasted_vectors_uses_its_index(db):
         CREATE INDEX ON wide USING hnsw (v vector_l2_ops); ANALYZE wide""")
     query = "SELECT id FROM wide ORDER BY v <-> array_fill(7, ARRAY[1536])::vector LIMIT 10"
     assert top_k(db, query)["Strategy"] == ["index"]
+
+
+def test_adding_zero_asks_for_a_sort(db):
+    load(db)
+    found = nodes(db, f"SELECT id FROM t ORDER BY {NEAR} + 0 LIMIT 3", ONLY_INDEX)
+    assert {node["Node Type"] for node in found} == {"Limit", "Sort", "Seq Scan"}
+
+
+def test_a_volatile_condition_runs_once_for_each_row(db):
+    load(db)
+    db.execute("CREATE SEQUENCE calls")
+    query = f"SELECT id FROM t WHERE nextval('calls') < 0 ORDER BY {NEAR} LIMIT 3"
+    assert top_k(db, query, {"enable_sort": "off"})["Actual Rows"] == 0
+    assert rows(db, "SELECT last_value FROM calls") == rows(db, "SELECT count(*) FROM t")
