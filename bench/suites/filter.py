@@ -5,6 +5,7 @@ row. So `topic < 10` keeps the 1% nearest to that row, and points away from most
 """
 
 import json
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -69,7 +70,7 @@ _ITERATIVE = {
 }
 _EFFORTS = (10, 20, 40, 60, 80, 120, 160, 240, 320, 480, 640, 1000)
 # An effort is not tried once it is this many times slower than a sort.
-_HOPELESS = 1.5
+_HOPELESS = 1.2
 
 Source = Callable[[str, int], str]
 
@@ -138,21 +139,37 @@ class _Search:
         """The seconds of a query, roughly."""
         return timed(self.at_effort(4, effort).answers) / 4
 
-    def _least_effort(self) -> tuple[int, float]:
-        limit = _HOPELESS * min(self.probe(0), self.probe(0))
-        for effort in _EFFORTS:
-            timeout = {"statement_timeout": round(10_000 * limit) + 100}
+    def _recall_within(self, effort: int, seconds: float) -> float | None:
+        """The recall of pgvector's scan, unless its queries take longer than that on average."""
+        timeout = {"statement_timeout": round(10_000 * seconds) + 100}
+        queries = self.at_effort(TIMED_QUERIES, effort, timeout)
+        answers = []
+        start = time.perf_counter()
+        for at in range(TIMED_QUERIES):
             try:
-                if timed(self.at_effort(4, effort, timeout).answers) / 4 > limit:
-                    break
+                [result] = queries.run(range(at, at + 1))
             except psycopg.DatabaseError as error:
                 if "statement timeout" not in str(error):
                     raise
-                break
-            found = self.recall(self.at_effort(TIMED_QUERIES, effort).answers())
-            if found >= TARGET_RECALL:
-                return effort, found
-        return 0, 1
+                return None
+            if time.perf_counter() - start > seconds * (at + 10):
+                return None
+            answers.append([int(result.get_value(row, 0) or 0) for row in range(result.ntuples)])
+        return self.recall(answers)
+
+    def _least_effort(self) -> tuple[int, float]:
+        limit = _HOPELESS * min(self.probe(0), self.probe(0))
+        best: tuple[int, float] = (0, 1)
+        low, high = 0, len(_EFFORTS)
+        while low < high:
+            middle = (low + high) // 2
+            found = self._recall_within(_EFFORTS[middle], limit)
+            if found is not None and found < TARGET_RECALL:
+                low = middle + 1
+            else:
+                high = middle
+                best = (_EFFORTS[middle], found) if found else best
+        return best
 
     def least_effort(self) -> tuple[int, float]:
         """The least effort at which pgvector's scan reaches the recall, and that recall."""
@@ -201,7 +218,7 @@ def _compare(bench: Bench, spec: str, source: Source, method: str = "hnsw") -> L
                 OURS: our.queries(TIMED_QUERIES),
                 "pgvector": their.at_effort(TIMED_QUERIES, effort),
             }
-            times = race(contenders, seconds=0.2)
+            times = race(contenders, seconds=0)
             plan = f"iterative, {their_recall:.3f} at {effort}" if effort else "sort"
             bench.row(
                 {
