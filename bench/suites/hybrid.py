@@ -113,3 +113,16 @@ def partitions(bench: Bench, spec: str) -> None:
             {name: database.queries(sql, questions) for name, sql in statements.items()}, 1
         )
         bench.row({"Partitions": count, **{name: duration(time) for name, time in times.items()}})
+
+
+@case("hybrid")
+def sizes(bench: Bench, spec: str) -> None:
+    """Bytes a row of the table and of each index."""
+    database = bench.database(OURS, spec, _OUR_INDEXES, _PRIMARY_KEY)
+    bench.start_timing(prewarm=False)
+    bench.row(
+        database.value("""
+            SELECT json_object_agg(amname, round(pg_table_size(c.oid) / reltuples) ORDER BY c.oid)
+            FROM pg_class c JOIN pg_am ON pg_am.oid = relam WHERE c.oid >= 'items'::regclass
+              AND relnamespace = 'public'::regnamespace""")
+    )
