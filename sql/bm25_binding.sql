@@ -70,6 +70,14 @@ DO $$ BEGIN PERFORM bm25_bind(to_bm25query('secret'), 'words'::regclass, 10::oid
 EXCEPTION WHEN undefined_function OR feature_not_supported THEN RAISE 'refused'; END $$;
 \set VERBOSITY default
 RESET ROLE;
+-- A view lends its owner's rights only for the columns that it shows
+CREATE VIEW numbers AS SELECT id::text AS number FROM docs;
+GRANT SELECT ON numbers TO regress_bm25_reader;
+SET ROLE regress_bm25_reader;
+SELECT (left(number, 0) || 'secret') <@> to_bm25query('secret', 'words') FROM numbers;
+SELECT number <@> to_bm25query('secret', (SELECT 'words')) FROM numbers;
+SELECT content <@> to_bm25query('plan', (SELECT 'words')) = :score FROM fenced WHERE id = 3;
+RESET ROLE;
 GRANT SELECT (body) ON docs TO regress_bm25_reader;
 SET ROLE regress_bm25_reader;
 SELECT to_bm25query('secret', 'words');
@@ -96,6 +104,18 @@ SELECT count(*) FROM docs WHERE body @@@ 'secret';
 SET row_security = off;
 SELECT to_bm25query('secret', 'words');
 RESET ALL;
+RESET ROLE;
+
+-- What a policy showed is not remembered once a setting has changed it
+ALTER POLICY own ON docs USING (tenant = current_setting('app.tenant')::int);
+SET ROLE regress_bm25_reader;
+DO $$ DECLARE q bm25query; BEGIN
+    FOR tenant IN REVERSE 2..1 LOOP
+        PERFORM set_config('app.tenant', tenant::text, true);
+        q := to_bm25query('secret', 'words');
+        RAISE NOTICE '%', q::text::jsonb -> 'df';
+    END LOOP;
+END $$;
 RESET ROLE;
 DROP OWNED BY regress_bm25_reader, regress_bm25_viewer;
 DROP ROLE regress_bm25_reader, regress_bm25_viewer;

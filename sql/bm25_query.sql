@@ -64,6 +64,7 @@ SELECT id FROM notes WHERE body @@@ 'cheval';
 SELECT to_bm25query('cheval', 'in_french') AS french \gset
 SET enable_seqscan = off;
 SELECT id FROM notes WHERE body @@@ to_bm25query('cheval', 'in_french');
+SELECT id FROM notes, to_bm25query('cheval', 'in_french') q WHERE body @@@ q;
 CREATE FUNCTION index_used(query text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE plan json;
 BEGIN
@@ -85,6 +86,13 @@ REINDEX INDEX by_body;
 SELECT to_bm25query('disks', 'by_body');
 ALTER INDEX by_body RESET (k1, language);
 REINDEX INDEX by_body;
+
+-- An index keeps its configuration from being dropped
+CREATE TEXT SEARCH CONFIGURATION mine (COPY = english);
+CREATE INDEX by_mine ON notes USING bm25 (title) WITH (text_config = 'mine');
+REINDEX INDEX CONCURRENTLY by_mine;
+DROP TEXT SEARCH CONFIGURATION mine;
+DROP INDEX by_mine;
 
 -- Terms and snippets
 SELECT bm25_tokens('The disks of XJ-4400, 東京'), bm25_tokens(''), bm25_tokens('The disks', 'by_title');

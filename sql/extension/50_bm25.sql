@@ -65,9 +65,9 @@ CREATE FUNCTION bm25_bind(bm25query, regclass, oid, internal) RETURNS bm25query
     AS 'MODULE_PATHNAME', 'bm25_bind_to_index' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION bm25_bind(bm25query, regclass, oid, internal) IS 'bind a query to an index, as a role';
 
-CREATE FUNCTION bm25_bind(bm25query, regclass, text, oid, internal) RETURNS bm25query
+CREATE FUNCTION bm25_bind(bm25query, regclass, text, oidvector, oid, internal) RETURNS bm25query
     AS 'MODULE_PATHNAME', 'bm25_bind_by_name' LANGUAGE C STABLE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION bm25_bind(bm25query, regclass, text, oid, internal)
+COMMENT ON FUNCTION bm25_bind(bm25query, regclass, text, oidvector, oid, internal)
     IS 'bind a query to a named index, as a role';
 
 -- Operators. No text makes matching fail, so it is leakproof, and can use an index under a policy.

@@ -134,6 +134,26 @@ private:
     Relation index_;
 };
 
+// Queries already bound. The same one usually comes from several clauses, and from one of them for each row.
+class Memo {
+public:
+    const std::string* find(const std::string& key) const {
+        const auto entry = entries_.find(key);
+        return entry != entries_.end() ? &entry->second : nullptr;
+    }
+    void add(std::string key, std::string bound) {
+        constexpr size_t kEntryOverhead = 128;
+        if (bytes_ > static_cast<size_t>(work_mem) * 1024)
+            *this = {};
+        bytes_ += key.size() + bound.size() + kEntryOverhead;
+        entries_.emplace(std::move(key), std::move(bound));
+    }
+
+private:
+    std::map<std::string, std::string> entries_;
+    size_t bytes_ = 0;
+};
+
 // What the calls of one statement share. They find it by their memory context, which is the executor's.
 // PL/pgSQL keeps one such context for many statements, so it holds only while the snapshot is the same.
 class Statement {
@@ -159,25 +179,29 @@ public:
             stale != all().end() ? **stale : pg::make_in_context<Statement>(memory, memory);
         statement.moment_ = now;
         statement.views_.clear();
-        statement.recent_.clear();
+        statement.memo_ = {};
         return statement;
     }
 
-    Datum bind(Datum query, Oid index, Oid role) {
-        // The same query usually comes from several clauses, and from one of them for each row.
-        constexpr size_t kRemembered = 8;
+    // A policy may show other rows as soon as a setting changes, so what was counted under one is kept only
+    // in `policy_memo`, if there is one, which must not outlive one run of one plan.
+    Datum bind(Datum query, Oid index, Oid role, Memo* policy_memo) {
         const std::string_view bytes = types::bytes_of_datum(query);
-        for (const Bound& bound : recent_) {
-            if (bound.index == index && bound.role == role && bound.before == bytes)
-                return types::text_datum(bound.after);
+        std::string key(bytes);
+        text::put(key, std::array{index, role});
+        for (const Memo* memo : {&memo_, policy_memo}) {
+            if (const std::string* bound = memo != nullptr ? memo->find(key) : nullptr)
+                return types::text_datum(*bound);
         }
         Bm25Query parsed = Bm25Query::from_bytes(bytes);
-        if (!parsed.binding)
-            add_binding(parsed, index, role);
-        if (recent_.size() == kRemembered)
-            recent_.erase(recent_.begin());
-        recent_.push_back({index, role, std::string(bytes), parsed.to_bytes()});
-        return types::text_datum(recent_.back().after);
+        if (parsed.binding)
+            return query;
+        Memo* memo = add_binding(parsed, index, role) == Counted::in_index ? &memo_ : policy_memo;
+        std::string bound = parsed.to_bytes();
+        const Datum result = types::text_datum(bound);
+        if (memo != nullptr)
+            memo->add(std::move(key), std::move(bound));
+        return result;
     }
 
 private:
@@ -196,25 +220,20 @@ private:
                           snapshot.curcid};
         }
     };
-    struct Bound {
-        Oid index;
-        Oid role;
-        std::string before;
-        std::string after;
-    };
+    enum class Counted { in_index, under_policy };
 
     static std::vector<Statement*>& all() {
         static std::vector<Statement*> statements;
         return statements;
     }
 
-    void add_binding(Bm25Query& query, Oid index, Oid role) {
+    Counted add_binding(Bm25Query& query, Oid index, Oid role) {
         const Opened opened(index);
         opened.check_rights(role);
         Bm25Query::Binding& binding = query.binding.emplace(opened.binding());
         if (pg::call(check_enable_rls, RelationGetRelid(opened.heap()), role, false) == RLS_ENABLED) {
             binding.statistics = count_visible_rows(opened.heap(), opened.index(), role, query);
-            return;
+            return Counted::under_policy;
         }
         if (opened.has_foreign_partition())
             throw Error(ERRCODE_FEATURE_NOT_SUPPORTED,
@@ -236,12 +255,13 @@ private:
             binding.statistics += view->second.corpus(leaf).statistics(terms);
             return true;
         });
+        return Counted::in_index;
     }
 
     MemoryContext memory_;
     std::optional<Moment> moment_;
     std::map<Oid, bm25::View> views_;
-    std::vector<Bound> recent_;
+    Memo memo_;
 };
 
 List* parse_name(std::string_view name) {
@@ -259,13 +279,19 @@ Oid index_named(Datum name) {
     return index;
 }
 
-Oid role_or_user(Oid role) {
-    return OidIsValid(role) ? role : GetUserId();
+// For the calls that the planner made, which are only ever part of a plan.
+Datum bind_in_plan(FunctionCallInfo fcinfo, Oid index, Oid role) {
+    void*& memo = fcinfo->flinfo->fn_extra;
+    if (memo == nullptr)
+        memo = &pg::make_in_context<Memo>(fcinfo->flinfo->fn_mcxt);
+    return Statement::of(fcinfo).bind(PG_GETARG_DATUM(0), index, OidIsValid(role) ? role : GetUserId(),
+                                      static_cast<Memo*>(memo));
 }
 
 Datum bind_words(FunctionCallInfo fcinfo, text::Syntax syntax) {
     const Bm25Query query{syntax, std::string(types::bytes_of_datum(PG_GETARG_DATUM(0)))};
-    return Statement::of(fcinfo).bind(query.to_datum(), index_named(PG_GETARG_DATUM(1)), GetUserId());
+    return Statement::of(fcinfo).bind(query.to_datum(), index_named(PG_GETARG_DATUM(1)), GetUserId(),
+                                      nullptr);
 }
 
 }  // namespace
@@ -289,17 +315,18 @@ Bm25Query::Binding binding_of(Oid index) {
 BRAID_FUNCTION(bm25_bind_to_index) {
     if (PG_ARGISNULL(0))
         PG_RETURN_NULL();
-    return Statement::of(fcinfo).bind(PG_GETARG_DATUM(0), PG_GETARG_OID(1), role_or_user(PG_GETARG_OID(2)));
+    return bind_in_plan(fcinfo, PG_GETARG_OID(1), PG_GETARG_OID(2));
 }
 
-// (query, table, index_name, role, internal)
+// (query, table, index_name, the indexes that the role is for, role, internal)
 BRAID_FUNCTION(bm25_bind_by_name) {
     if (PG_ARGISNULL(0) || PG_ARGISNULL(2))
         PG_RETURN_NULL();
     const Oid own = own_index(PG_GETARG_OID(1), types::bytes_of_datum(PG_GETARG_DATUM(2)));
-    return Statement::of(fcinfo).bind(PG_GETARG_DATUM(0),
-                                      OidIsValid(own) ? own : index_named(PG_GETARG_DATUM(2)),
-                                      role_or_user(OidIsValid(own) ? PG_GETARG_OID(3) : InvalidOid));
+    const auto& lent = *reinterpret_cast<const oidvector*>(PG_GETARG_POINTER(3));
+    const bool is_lent = std::find(lent.values, lent.values + lent.dim1, own) != lent.values + lent.dim1;
+    return bind_in_plan(fcinfo, OidIsValid(own) ? own : index_named(PG_GETARG_DATUM(2)),
+                        is_lent ? PG_GETARG_OID(4) : InvalidOid);
 }
 
 BRAID_FUNCTION(bm25_bound_any_word_query) {

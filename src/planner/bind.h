@@ -21,8 +21,10 @@ struct Operand {
 };
 
 Operand trace_operand(PlannerInfo* root, Node* operand);
-// The bm25 index that short forms use, or InvalidOid. Raises an error if the choice would matter.
-Oid index_for(const Operand& operand);
+// The valid bm25 indexes on exactly this operand.
+std::vector<Oid> indexes_on(const Operand& operand);
+// The one that short forms use, or InvalidOid. If the choice would matter, that or an error.
+Oid index_for(const Operand& operand, bool must_choose = true);
 // Shows the CREATE INDEX to run, if there is one.
 Error no_index_error(const Operand& operand);
 

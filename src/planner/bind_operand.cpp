@@ -133,25 +133,36 @@ Operand trace_operand(PlannerInfo* root, Node* operand) {
     });
 }
 
-Oid index_for(const Operand& operand) {
+std::vector<Oid> indexes_on(const Operand& operand) {
+    std::vector<Oid> found;
     if (!OidIsValid(operand.table))
-        return InvalidOid;
+        return found;
     Relation heap = pg::call(table_open, operand.table, AccessShareLock);
     List* all = pg::call(RelationGetIndexList, heap);
-    std::vector<Oid> whole;
-    std::vector<Oid> partial;
     for (int i = 0; i < list_length(all); ++i) {
         Relation index = pg::call(index_open, list_nth_oid(all, i), AccessShareLock);
         if (bm25::is_bm25(index) && index->rd_index->indisvalid && is_on(index, operand.expression))
-            (pg::call(RelationGetIndexPredicate, index) == NIL ? whole : partial)
-                .push_back(RelationGetRelid(index));
+            found.push_back(RelationGetRelid(index));
         pg::call(index_close, index, NoLock);
     }
     pg::call(table_close, heap, NoLock);
+    return found;
+}
+
+Oid index_for(const Operand& operand, bool must_choose) {
+    std::vector<Oid> whole;
+    std::vector<Oid> partial;
+    for (const Oid id : indexes_on(operand)) {
+        Relation index = pg::call(index_open, id, NoLock);
+        (pg::call(RelationGetIndexPredicate, index) == NIL ? whole : partial).push_back(id);
+        pg::call(index_close, index, NoLock);
+    }
 
     const std::vector<Oid>& found = whole.empty() ? partial : whole;
     for (size_t i = 1; i < found.size(); ++i) {
         if (whole.empty() || !binding_of(found[i]).scores_like(binding_of(found[0]))) {
+            if (!must_choose)
+                return InvalidOid;
             const char* first = pg::call(get_rel_name, found[0]);
             throw Error(ERRCODE_AMBIGUOUS_COLUMN,
                         strformat("bm25 indexes \"%s\" and \"%s\" both fit the query", first,

@@ -105,8 +105,8 @@ public:
             return nullptr;
         operand_ = trace_operand(root_, operand);
         if (index_name_ != nullptr)
-            return bind_by_name();
-        if (const Oid index = index_for(operand_); OidIsValid(index))
+            return bind_by_name(operand);
+        if (const Oid index = index_for(operand_, is_unbound_); OidIsValid(index))
             return bind_to(index);
         if (is_unbound_ && use_ != Use::highlight)
             throw no_index_error(operand_);
@@ -155,15 +155,24 @@ private:
                      : extension_.call(constructor, std::array{words});
     }
 
-    Node* bind_by_name() {
-        if (!OidIsValid(operand_.table))
+    // A view's owner lends rights only for the indexes on what the view shows.
+    Node* bind_by_name(Node* operand) {
+        // With no row to score this may be a PL/pgSQL expression, whose calls outlive their statements.
+        if (!OidIsValid(operand_.table) && !pg::call(contain_var_clause, operand))
             return nullptr;
-        if (const Const* name = as_value(index_name_)) {
+        const std::vector<Oid> lent = indexes_on(operand_);
+        if (const Const* name = as_value(index_name_); name != nullptr && !lent.empty()) {
+            // Even for a match, since this shows the planner which of the column's indexes to scan.
             const Oid index = own_index(operand_.table, types::bytes_of_datum(name->constvalue));
-            // Bound like a score's query, which shows the planner which of the column's indexes to scan.
-            return OidIsValid(index) ? at_run_time({query_, oid_constant(REGCLASSOID, index)}) : nullptr;
+            if (std::find(lent.begin(), lent.end(), index) != lent.end())
+                return at_run_time({query_, oid_constant(REGCLASSOID, index)});
         }
-        return at_run_time({query_, oid_constant(REGCLASSOID, operand_.table), index_name_});
+        Node* lent_list = pg::call([&] {
+            return as_node(makeConst(
+                OIDVECTOROID, -1, InvalidOid, -1,
+                PointerGetDatum(buildoidvector(lent.data(), static_cast<int>(lent.size()))), false, false));
+        });
+        return at_run_time({query_, oid_constant(REGCLASSOID, operand_.table), index_name_, lent_list});
     }
 
     Node* bind_to(Oid index) {

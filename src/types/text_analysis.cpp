@@ -175,11 +175,21 @@ std::shared_ptr<text::Analyzer> Analysis::analyzer() const {
 std::string Analysis::version() const {
     if (!text_config.empty())
         return std::to_string(text::kAnalyzerVersion);
-    uint64_t stop_words = 0;
+    uint64_t digest = 0;
     for (const std::string& word : stopwords ? read_stop_words(language) : std::vector<std::string>())
-        stop_words = text::hash_bytes(word, stop_words);
-    return strformat("%u, Unicode %s, stop words %08x", text::kAnalyzerVersion,
-                     text::unicode_version().c_str(), static_cast<uint32_t>(stop_words));
+        digest = text::hash_bytes(word, digest);
+    // Snowball tells no version, but its releases have differed on words like these.
+    constexpr std::string_view kProbe =
+        "added evening university organization emergency pasted biologist "
+        "informacion haendel studentinnen lichamelijk mauvaise divano";
+    analyzer()->analyze(kProbe, text::Offsets::no, 0,
+                        [&](const text::Token& token) { digest = text::hash_bytes(token.term, digest); });
+    return strformat("%u, Unicode %s, words %08x", text::kAnalyzerVersion, text::unicode_version().c_str(),
+                     static_cast<uint32_t>(digest));
+}
+
+Oid Analysis::config_id() const {
+    return text_config.empty() ? InvalidOid : find_config(text_config, InvalidOid).find();
 }
 
 void check_language(std::string_view language) {

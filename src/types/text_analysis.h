@@ -21,6 +21,8 @@ struct Analysis {
     std::shared_ptr<text::Analyzer> analyzer() const;
     // Changes when the software or the stop words that make the terms do.
     std::string version() const;
+    // InvalidOid if there is no text_config.
+    Oid config_id() const;
 };
 
 // Raises an error that lists the languages, unless this is one.

@@ -9,7 +9,7 @@ namespace braid::text {
 namespace {
 
 std::unique_ptr<Analyzer> analyzer_for(std::string_view language) {
-    const std::vector<std::string> stop_words{"the", "of", "a", "s", "t"};
+    const std::vector<std::string> stop_words{"the", "of", "a", "s", "t", "für"};
     return make_analyzer(language, stop_words);
 }
 
@@ -97,9 +97,13 @@ TEST(TextQuery, WebsearchSyntax) {
           "art -\"art state\"", "cat dog or art disk", "or art or", "\"state of a art"})
         EXPECT_TRUE(finds(words, text)) << words;
     for (const char* words :
-         {"art cat", "\"state art\"", "art -disk", "-dis*", "b-34", "the", "", "-", "\"\"", "*"})
+         {"art cat", "\"state art\"", "art -disk", "-dis*", "t-35", "the", "", "-", "\"\"", "*"})
         EXPECT_FALSE(finds(words, text)) << words;
     EXPECT_FALSE(finds("\"red wine\"", {"red", "wine"}));
+    EXPECT_TRUE(finds("C++", {"written in C/C++"}));
+    EXPECT_FALSE(finds("C++", {"written in C"}));
+    EXPECT_TRUE(finds("T-34", {"T-34-85"}));
+    EXPECT_TRUE(finds("Medizin fur Kinder", {"Medizin für Kinder"}, "german"));
     EXPECT_TRUE(finds("max_w*", {"max_wal_size"}));
     EXPECT_TRUE(finds("東京都", {"東京都の天気"}));
     EXPECT_FALSE(finds("東京都", {"東京と京都"}));

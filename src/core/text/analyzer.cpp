@@ -101,25 +101,31 @@ private:
     // A word, or several joined into a code.
     size_t split_code(size_t begin) {
         const uint32_t first_position = position_;
+        size_t part = begin;
         size_t end = end_of_word(begin);
-        const size_t first_end = end;
-        bool has_all_parts = emit_word(begin, end);
+        bool has_terms = emit_word(begin, end);
         if (byte_at(end) == ' ')
             return end + 1;
         while (const size_t joiner = joiner_at(end)) {
-            const size_t part = end + joiner;
+            part = end + joiner;
             end = end_of_word(part);
-            has_all_parts &= emit_word(part, end);
+            has_terms |= emit_word(part, end);
         }
-        const size_t sign = sign_at(end);
-        end += sign;
-        if (end != first_end) {
-            std::string whole = language_.fold(text_.substr(begin, end - begin));
-            limit_term(whole);
-            // Where the parts do not spell the code, as in "T-34" or "C++", a phrase needs the whole.
-            emit_(whole, first_position, has_all_parts && sign == 0 ? Role::extra : Role::word, begin, end);
+        if (const size_t sign = sign_at(end)) {
+            end += sign;
+            emit_unstemmed(part, end, position_ - 1, Role::word);
+            has_terms = true;
         }
+        // A phrase asks for the parts, so that it also finds the code inside a longer one.
+        if (part != begin)
+            emit_unstemmed(begin, end, first_position, has_terms ? Role::extra : Role::word);
         return end;
+    }
+
+    void emit_unstemmed(size_t begin, size_t end, uint32_t position, Role role) {
+        std::string term = language_.fold(text_.substr(begin, end - begin));
+        limit_term(term);
+        emit_(term, position, role, begin, end);
     }
 
     // Each pair of neighbours, and each Han character. One that stands alone is a word; the others are minor,

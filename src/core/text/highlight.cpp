@@ -19,9 +19,9 @@ struct Mark : Place {
 };
 
 // Keeps the marks that belong to a wanted word, or to an occurrence of a wanted phrase.
-void drop_stray_marks(std::vector<Mark>& marks, const Query& query, RowTerms& row) {
+void drop_stray_marks(std::vector<Mark>& marks, const Query& query, RowTerms& row, uint32_t positions) {
     std::vector<bool> is_wanted_anywhere(query.terms.size(), query.alternatives.empty());
-    std::vector<std::pair<uint32_t, uint32_t>> wanted;
+    std::vector<bool> is_in_phrase(positions);
     PhraseFinder finder;
     for (const Conjunction& phrases : query.alternatives) {
         for (const Phrase& phrase : phrases) {
@@ -31,20 +31,20 @@ void drop_stray_marks(std::vector<Mark>& marks, const Query& query, RowTerms& ro
             const auto starts =
                 phrase.slots.size() > 1 ? finder.starts(phrase, row) : std::span<const uint32_t>();
             for (const Slot& slot : phrase.slots) {
-                for (const uint32_t term : slot.terms) {
+                check_interrupts();
+                for (const uint32_t term : slot.terms)
                     is_wanted_anywhere[term] = is_wanted_anywhere[term] || phrase.slots.size() == 1;
-                    for (const uint32_t start : starts)
-                        wanted.emplace_back(start + slot.offset, term);
-                }
+                for (const uint32_t start : starts)
+                    is_in_phrase[start + slot.offset] = true;
             }
         }
     }
-    std::sort(wanted.begin(), wanted.end());
+
     std::erase_if(marks, [&](const Mark& mark) {
         // A scored term that no phrase places is a whole code, which is worth marking wherever it is.
         const QueryTerm& term = query.terms[mark.term];
         return !is_wanted_anywhere[mark.term] && (term.is_placed || term.is_minor || term.repeats == 0) &&
-               !std::binary_search(wanted.begin(), wanted.end(), std::pair(mark.position, mark.term));
+               !(term.is_placed && is_in_phrase[mark.position]);
     });
 }
 
@@ -97,7 +97,7 @@ std::string highlight(std::string_view text, const Query& query, Analyzer& analy
             marks.push_back({place, term});
         });
     });
-    drop_stray_marks(marks, query, row);
+    drop_stray_marks(marks, query, row, positions);
     std::stable_sort(marks.begin(), marks.end(),
                      [](const Mark& a, const Mark& b) { return a.position < b.position; });
 

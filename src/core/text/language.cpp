@@ -67,8 +67,12 @@ Language::Language(std::string_view name, std::span<const std::string> stop_word
                         "the Snowball library has no language \"" + std::string(name) + '"');
     }
     Normalizer normalizer;
-    for (const std::string& word : stop_words)
-        stop_words_.add(normalizer.normalize(word).substr(0, kMaxTermBytes));
+    for (const std::string& word : stop_words) {
+        const std::string_view normal = normalizer.normalize(word).substr(0, kMaxTermBytes);
+        stop_words_.add(normal);
+        // Or a query typed without accents would require a word that no row has kept.
+        stop_words_.add(fold(normal));
+    }
 }
 
 std::string Language::fold(std::string_view word) const {

@@ -80,9 +80,7 @@ public:
             if (&slot == phrase.slots.data())
                 starts_.swap(here_);
             else
-                std::erase_if(starts_, [&](uint32_t at) {
-                    return !std::binary_search(here_.begin(), here_.end(), at);
-                });
+                keep_starts_here();
             if (starts_.empty())
                 break;
         }
@@ -103,6 +101,15 @@ public:
     }
 
 private:
+    void keep_starts_here() {
+        auto other = here_.begin();
+        std::erase_if(starts_, [&](uint32_t start) {
+            while (other != here_.end() && *other < start)
+                ++other;
+            return other == here_.end() || *other != start;
+        });
+    }
+
     std::vector<uint32_t> starts_;
     std::vector<uint32_t> here_;
 };
