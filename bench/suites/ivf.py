@@ -83,13 +83,14 @@ def _faiss(data: Dataset, rerank_factor: int) -> Searcher:
     def build_and_save(path: Path) -> None:
         print(f"Building faiss's index of {data.name}", flush=True)
         recipe = f"IVF1024,PQ{data.dimensions // 2}x4fs,Refine(SQ8)"
-        metric = faiss.METRIC_INNER_PRODUCT if data.metric == "ip" else faiss.METRIC_L2
+        metric = faiss.METRIC_L2 if data.metric == "l2" else faiss.METRIC_INNER_PRODUCT
         new = faiss.index_factory(data.dimensions, recipe, metric)
+        faiss.extract_index_ivf(new).cp.spherical = data.metric == "cosine"
         new.train(prepared(data.rows[: 64 * 1024]))
         new.add(prepared(data.rows))
         faiss.write_index(new, str(path))
 
-    path = cached(f"faiss/{data.name}-{len(data.rows)}", build_and_save)
+    path = cached(f"faiss/{data.name}-{len(data.rows)}-{data.metric}", build_and_save)
     index = faiss.read_index(str(path))
     faiss.omp_set_num_threads(1)
 
