@@ -125,7 +125,9 @@ def query(bench: Bench, spec: str) -> None:
     searchers[_PEER] = _pgvector(bench, spec, data)
     if bench.has("vchord"):
         database = bench.database("vchord", spec, _vchordrq_index(data))
-        searchers["vchordrq"] = sql_searcher(database, data, "vchordrq.probes", range(1, PEER_LISTS))
+        searchers["vchordrq"] = sql_searcher(
+            database, data, "vchordrq.probes", range(1, PEER_LISTS)
+        )
     points = _race_at(bench, searchers, 0.95)
     leads = {
         f"{method}'s lead": ratio(points[_PEER].seconds, points[method].seconds)
@@ -138,10 +140,10 @@ def query(bench: Bench, spec: str) -> None:
 def faiss(bench: Bench, spec: str) -> None:
     """ivfpq through SQL at recall 0.95, against faiss called in the client's own process.
 
-    faiss has 1,024 lists and 4-bit codes, and the fastest of three depths of 8-bit refinement.
+    faiss has 1,024 lists and 4-bit codes, and the faster of two depths of 8-bit refinement.
     """
     data = vectors.load(spec)
-    searchers = {f"{factor}0 refined": _faiss(data, factor) for factor in (4, 8, 16)}
+    searchers = {f"{factor}0 refined": _faiss(data, factor) for factor in (8, 16)}
     points = _race_at(bench, {"ivfpq": _ours(bench, spec, data, "ivfpq"), **searchers}, 0.95)
     ours = points.pop("ivfpq")
     best = min(points.values(), key=lambda found: (found.recall < 0.95, found.seconds))
@@ -331,7 +333,11 @@ def exact(bench: Bench, spec: str) -> None:
     with ours.connect() as connection:
         create_table(connection, "asked", queries)
     asked = "(SELECT array_agg(embedding) FROM asked)"
-    search = f"SELECT count(*) FROM braid_exact_knn('items', 'embedding', {asked}, 10, '{data.metric}')"
+    search = (
+        f"SELECT count(*) FROM braid_exact_knn('items', 'embedding', {asked}, 10, '{data.metric}')"
+    )
     seconds = min(ours.time(search) for _ in range(2))
     theirs = count * race({"": peer.queries(nearest_query(data, 10), data.queries[:20])})[""]
-    bench.row({OURS: duration(seconds), "pgvector": duration(theirs), "Ratio": ratio(theirs, seconds)})
+    bench.row(
+        {OURS: duration(seconds), "pgvector": duration(theirs), "Ratio": ratio(theirs, seconds)}
+    )

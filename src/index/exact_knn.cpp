@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "catalog/namespace.h"
+#include "catalog/pg_type_d.h"
 #include "executor/spi.h"
 #include "funcapi.h"
 #include "nodes/value.h"
@@ -42,6 +43,8 @@ const MetricName& metric_named(const char* name) {
 }
 
 Oid distance_function(Oid schema, const MetricName& metric, Oid type) {
+    if (type == VARBITOID)
+        type = BITOID;
     const Oid found = pg::call([&] {
         List* name = lappend(NIL, makeString(get_namespace_name(schema)));
         return OpernameGetOprid(lappend(name, makeString(pstrdup(metric.operator_name))), type, type);

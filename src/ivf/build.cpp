@@ -22,8 +22,6 @@ using lists::RowAddress;
 
 constexpr size_t kBatchRows = 96;
 constexpr size_t kMostSampledRows = 1 << 20;
-// While training, a member holds about this many copies of the centroids.
-constexpr size_t kCentroidCopies = 5;
 
 struct Shared {
     lists::Design design;
@@ -79,7 +77,7 @@ Clusters train_centroids(pg::Team& team, TableVectors& table, std::span<const Ro
         own.push_back(sample[i]);
     std::ranges::sort(own, {}, [](RowAddress address) { return address.number(); });
     const size_t fitting = team.memory() / (dims * sizeof(float));
-    const size_t kept = std::min(own.size(), fitting - std::min(fitting, kCentroidCopies * count));
+    const size_t kept = std::min(own.size(), fitting - std::min(fitting, lists::kCentroidCopies * count));
     const Matrix in_memory = table.read_all(std::span(own).first(kept));
 
     for (int iteration = 0; iteration < lists::kLloydIterations; ++iteration) {
@@ -130,9 +128,7 @@ void train(pg::Team& team) {
     if (rows == 0)
         return;
 
-    size_t centroids = lists::planned_centroids(design, dims, rows);
-    if (design.lists == 0)
-        centroids = std::min(centroids, team.memory() / (kCentroidCopies * dims * sizeof(float)) + 1);
+    const size_t centroids = lists::planned_centroids(design, dims, rows, team.memory());
     const size_t model_rows = lists::planned_sample(design, dims);
     const std::vector<RowAddress> addresses =
         pool(team, own, rows, std::max(model_rows, centroids * lists::kSampleRowsPerList));

@@ -48,9 +48,9 @@ pg::LockedPage List::lock(BlockNumber block, uint32_t position, Buffer recent) c
     return page;
 }
 
-void List::walk(FunctionRef<void(const pg::LockedPage&)> visit) const {
+void List::walk(FunctionRef<void(const pg::LockedPage&)> visit, uint32_t most_pages) const {
     uint32_t position = 0;
-    for (BlockNumber block = chain().head; block != InvalidBlockNumber; ++position) {
+    for (BlockNumber block = chain().head; block != InvalidBlockNumber && position < most_pages; ++position) {
         check_interrupts();
         const pg::LockedPage page = lock(block, position);
         visit(page);

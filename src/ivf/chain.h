@@ -58,7 +58,7 @@ public:
     void check(const pg::LockedPage& page) const;
     pg::LockedPage lock(BlockNumber block, uint32_t position, Buffer recent = InvalidBuffer) const;
     // Visits each page under a share lock. Cancellable.
-    void walk(FunctionRef<void(const pg::LockedPage&)> visit) const;
+    void walk(FunctionRef<void(const pg::LockedPage&)> visit, uint32_t most_pages = UINT32_MAX) const;
 
     // Returns the position of the last page that it wrote to. Safe beside other writers.
     uint32_t append(const Writer& writer, std::span<const std::byte* const> records) const;

@@ -31,6 +31,7 @@ constexpr auto kStepTime = std::chrono::milliseconds(200);
 constexpr size_t kMovedBytes = 4 << 20;
 constexpr size_t kMovedRows = 16384;
 constexpr size_t kMeasuredQueries = 40;
+constexpr size_t kSampledPages = 2048;
 constexpr size_t kSweptBlocks = 2048;
 
 // Until a generation is measured, it is searched with more effort than the one before needed for this recall.
@@ -88,13 +89,13 @@ private:
         update_meta(writer_, [&](Meta& meta) { meta.progress = progress; });
     }
 
-    // From a few lists, so that the work does not grow with the index.
+    // From the first pages of a few lists, so that the work does not grow with the index.
     Reservoir sample_rows(size_t rows, size_t lists, uint64_t seed) const {
         Reservoir sample(rows, seed);
         const uint32_t count = current_->lists_per_table();
         const uint32_t stride = std::max<size_t>(1, count / lists);
         for (uint32_t list = seed % stride; list < count; list += stride)
-            sample.add_list(current_->list(writer_.index, list));
+            sample.add_list(current_->list(writer_.index, list), kSampledPages * stride / count);
         return sample;
     }
 
@@ -103,7 +104,8 @@ private:
             meta_.current.refinements + wants_finer_codes(family_, writer_.index, meta_.current, dims_);
         const lists::Design design = design_of(writer_.index, family_, refinements);
         const uint64_t rows = meta_.counts.rows;
-        const size_t centroids = lists::planned_centroids(design, dims_, rows);
+        const size_t centroids =
+            lists::planned_centroids(design, dims_, rows, static_cast<size_t>(maintenance_work_mem) * 1024);
         if (centroids > 0 && meta_.progress.next.list < current_->lists_per_table()) {
             save(extend_draft(writer_, meta_, *current_, table_, centroids));
             return;
@@ -190,8 +192,7 @@ private:
 
     void measure() {
         lists::Calibration calibration = meta_.current.calibration;
-        const Reservoir sample =
-            sample_rows(kMeasuredQueries, 64, calibration.queries() * 7 / kMeasuredQueries);
+        const Reservoir sample = sample_rows(kMeasuredQueries, 64, Random(calibration.queries()).next());
         if (sample.seen() == 0)
             calibration.skip();
         for (const lists::RowAddress query : sample.first(kMeasuredQueries)) {

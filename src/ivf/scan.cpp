@@ -90,7 +90,7 @@ private:
         if (is_exact_)
             return;
         part.effort = measured_effort(info, target_recall_of(index_, family));
-        part.effort.lists = probes_of(index_, family) * part.generation->model().partitioner().tables();
+        part.effort.lists = lists_to_probe(index_, family, part.generation->model().partitioner());
     }
 
     // A set number of probes is for the first round. Later ones need more.

@@ -133,6 +133,15 @@ size_t probes_of(Relation index, Family family) {
     return probes != kAutomatic ? probes : index::options_of<Options>(index).probes;
 }
 
+// pgvector makes 100 lists unless told otherwise, and its applications set probes as a share of those.
+size_t lists_to_probe(Relation index, Family family, const lists::Partitioner& partitioner) {
+    constexpr size_t kPgvectorLists = 100;
+    const size_t probes = probes_of(index, family);
+    if (family == Family::ivfflat && index::options_of<Options>(index).lists == kAutomatic)
+        return std::max(probes, probes * partitioner.lists() / kPgvectorLists);
+    return probes * partitioner.tables();
+}
+
 lists::Effort measured_effort(const GenerationInfo& generation, double target_recall) {
     if (generation.calibration.is_complete() || target_recall == 1)
         return generation.calibration.effort_for(target_recall);

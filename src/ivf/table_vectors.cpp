@@ -82,11 +82,13 @@ void Reservoir::add(lists::RowAddress address) {
     }
 }
 
-void Reservoir::add_list(const List& list) {
-    list.walk([&](const pg::LockedPage& page) {
-        for (const lists::RowAddress address : addresses_in(page, list.layout()))
-            add(address);
-    });
+void Reservoir::add_list(const List& list, uint32_t most_pages) {
+    list.walk(
+        [&](const pg::LockedPage& page) {
+            for (const lists::RowAddress address : addresses_in(page, list.layout()))
+                add(address);
+        },
+        most_pages);
 }
 
 }  // namespace braid::ivf

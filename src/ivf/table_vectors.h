@@ -49,7 +49,7 @@ public:
     Reservoir(size_t capacity, uint64_t seed) : capacity_(capacity), random_(seed) {}
 
     void add(lists::RowAddress address);
-    void add_list(const List& list);
+    void add_list(const List& list, uint32_t most_pages = UINT32_MAX);
     uint64_t seen() const { return seen_; }
     std::span<const lists::RowAddress> first(size_t count) const {
         return std::span(sample_).first(std::min(count, sample_.size()));

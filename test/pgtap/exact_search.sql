@@ -6,7 +6,7 @@ CREATE FUNCTION random_vector(dims int, shift float8 = 0, scale float8 = 1) RETU
     RETURN (SELECT array_agg(shift + scale * (random() - 0.5))::vector FROM generate_series(1, dims));
 
 CREATE TABLE t AS
-SELECT i AS id, v, v::halfvec AS h, v::sparsevec AS s, binary_quantize(v) AS b,
+SELECT i AS id, v, v::halfvec AS h, v::sparsevec AS s, binary_quantize(v) AS b, binary_quantize(v)::varbit AS vb,
        random_vector(20, 1000) AS far, random_vector(20, 0, 10 ^ (i % 61 - 30)) AS wild
   FROM (SELECT i, random_vector(20) AS v FROM generate_series(1, 700) i) rows;
 INSERT INTO t (id) VALUES (701);
@@ -31,7 +31,7 @@ SELECT matches_sort(col, metric, op)
   FROM unnest('{v, h, s, far, wild}'::text[]) col,
        (VALUES ('l2', '<->'), ('inner_product', '<#>'), ('cosine', '<=>'), ('l1', '<+>')) m (metric, op);
 SELECT matches_sort('b', 'hamming', '<~>');
-SELECT matches_sort('b', 'jaccard', '<%>');
+SELECT matches_sort('vb', 'jaccard', '<%>');
 SELECT matches_sort('v', 'cosine', '<=>', 1000);
 
 SELECT results_eq($$SELECT query FROM braid_exact_knn('t', 'v', ARRAY[NULL, random_vector(20)], 1)$$,

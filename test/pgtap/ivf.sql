@@ -62,7 +62,7 @@ SELECT throws_like(format('CREATE INDEX ON t USING %s ((v::vector(40))) WITH (%s
 -- A build in several processes, and one whose memory fills several times
 ALTER TABLE source SET (parallel_workers = 2);
 SET maintenance_work_mem = '1MB';
-CREATE INDEX source_v ON source USING ivfflat (v);
+CREATE INDEX source_v ON source USING ivfflat ((v || v || v));
 SELECT ok(braid_verify('source_v') AND braid_recall('source_v') >= 0.95, 'a parallel build in little memory');
 DROP INDEX source_v;
 
@@ -145,6 +145,19 @@ CREATE TABLE tight AS SELECT i AS id, v + noise(40, 1e-3) AS v FROM generate_ser
 CREATE INDEX tight_v ON tight USING ivfpq (v) WITH (lists = 1);
 SELECT is(info('tight_v', 'code_bytes'), '80', 'tight clusters keep whole vectors');
 SELECT cmp_ok(braid_recall('tight_v'), '>=', 0.99::float8);
+
+-- Near copies must not make the index think that searches are easy.
+CREATE TABLE copies AS SELECT v + noise(40, 0.01) AS v FROM (SELECT noise(40) AS v FROM generate_series(1, 700)) items, generate_series(1, 12);
+CREATE INDEX ON copies USING ivfflat (v);
+CREATE TABLE asked AS SELECT noise(40) AS q FROM generate_series(1, 60);
+SELECT cmp_ok(avg(((SELECT v <-> q FROM copies ORDER BY v <-> q LIMIT 1) = (SELECT min(v <-> q) FROM copies))::int), '>=', 0.85,
+              'new queries against near copies')
+  FROM asked;
+
+CREATE INDEX source_v ON source USING ivfflat ((v || v || v));
+SET ivfflat.probes = 100;
+SELECT ok(info('source_v', 'options', 'lists')::int > 100 AND braid_recall('source_v') = 1, '100 probes read all automatic lists');
+RESET ivfflat.probes;
 
 -- Extremes: equal vectors, sizes whose squares leave a float's range, and the widest vectors
 CREATE TABLE odd AS

@@ -16,6 +16,7 @@ constexpr double kRerankMisses = 0.1;
 
 constexpr float kTruthMargin = 3.2F;
 constexpr float kLeastMargin = 0.5F;
+constexpr float kNearCopy = 0.25F;
 constexpr size_t kCrowd = 1200;
 
 class OtherRows final : public RowTest {
@@ -74,6 +75,9 @@ void Calibration::measure(const Model& model, ListStore& store, std::span<const 
     const OtherRows others(self);
     Shortlist shortlist(kMeasuredRows, &others);
     Prober prober(model, query);
+    // Near copies make a stored row an easy query, and a new query may have none. Half the queries skip them.
+    if (queries_ % 2 == 1 && model.shape().metric != Metric::inner_product)
+        shortlist.ignore_nearer_than(kNearCopy * prober.squared_residual());
     prober.search_deeply(kTruthMargin, store, shortlist);
     std::vector<ShortlistedRow> rows = shortlist.take();
     std::ranges::sort(rows, {}, &ShortlistedRow::bound);

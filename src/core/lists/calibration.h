@@ -46,8 +46,8 @@ public:
 
     uint32_t queries() const { return queries_; }
     bool is_complete() const { return queries_ >= kQueries; }
-    // Most queries had to rerank too many rows.
-    bool is_too_coarse() const { return 2 * crowded_queries_ > queries_; }
+    // Many queries had to rerank too many rows.
+    bool is_too_coarse() const { return 3 * crowded_queries_ > queries_; }
 
     Effort effort_for(double target_recall) const;
     double recall_at(const Effort& effort) const;

@@ -29,6 +29,8 @@ uint64_t sort_key(float score, uint32_t list) {
 }  // namespace
 
 void Shortlist::offer(const ShortlistedRow& row, float ceiling) {
+    if (row.estimate < floor_)
+        return;
     ++offered_;
     if (test_ != nullptr && !test_->accepts(row.address))
         return;
@@ -79,6 +81,10 @@ uint32_t Prober::list_at(size_t rank) {
     return ranked_[std::min(rank, ranked_.size() - 1)];
 }
 
+float Prober::squared_residual() {
+    return static_cast<float>(simd::squared_l2(query_[0], model_.partitioner().origin(list_at(0))));
+}
+
 float Prober::remoteness(size_t rank, float distance) const {
     return model_.partitioner().remoteness({rank, scores_[ranked_[rank]] - scores_[ranked_[0]]}, distance);
 }
@@ -110,7 +116,7 @@ void Prober::search_deeply(float margin, ListStore& store, Shortlist& shortlist)
     constexpr size_t kPatience = 6;
     constexpr size_t kLeastDepth = 48;
     set_margin(margin);
-    size_t depth = kLeastDepth;
+    size_t depth = std::clamp(scores_.size() / kPatience, kPatience * 2, kLeastDepth);
     for (size_t rank = 0; rank < std::min(depth, scores_.size()); ++rank) {
         const float before = shortlist.cutoff();
         read_list(rank, store, shortlist);

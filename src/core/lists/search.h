@@ -77,6 +77,7 @@ public:
         return static_cast<double>(accepted_ + 1) / static_cast<double>(offered_ + 1);
     }
 
+    void ignore_nearer_than(float distance) { floor_ = distance; }
     // `ceiling` is a distance that the row is almost surely within.
     void offer(const ShortlistedRow& row, float ceiling);
     // Those whose bound is within the cutoff, in no order.
@@ -85,6 +86,7 @@ public:
 private:
     size_t wanted_;
     const RowTest* test_;
+    float floor_ = -kUnbounded;
     float cutoff_ = kUnbounded;
     size_t offered_ = 0;
     size_t accepted_ = 0;
@@ -104,6 +106,8 @@ public:
     // Reads until further lists have long brought nothing: for finding the true neighbours.
     void search_deeply(float margin, ListStore& store, Shortlist& shortlist);
 
+    // The squared distance to the best list's origin.
+    float squared_residual();
     // Of a list that was read.
     float remoteness(size_t rank, float distance) const;
     uint64_t rows_read() const { return rows_read_; }

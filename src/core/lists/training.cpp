@@ -209,7 +209,7 @@ bool can_refine(const Design& design, size_t dims) {
     return planned_code(finer, dims).code_bytes(dims) > planned_code(design, dims).code_bytes(dims);
 }
 
-size_t planned_centroids(const Design& design, size_t dims, size_t rows) {
+size_t planned_centroids(const Design& design, size_t dims, size_t rows, size_t memory) {
     if (design.family == Family::lsh || rows < kLeastTrainingRows)
         return 0;
     if (design.lists > 0)
@@ -217,7 +217,9 @@ size_t planned_centroids(const Design& design, size_t dims, size_t rows) {
     // Each list ends in a block that is half empty, so short lists waste space.
     const size_t least_rows = std::max<size_t>(64, 2 * capacity(design, dims, planned_code(design, dims)));
     const auto by_root = static_cast<size_t>(kListsPerRoot * std::sqrt(static_cast<double>(rows)));
-    return std::clamp<size_t>(std::min(by_root, rows / least_rows), 1, kMaxAutomaticLists);
+    return std::clamp<size_t>(
+        std::min({by_root, rows / least_rows, memory / (kCentroidCopies * dims * sizeof(float))}), 1,
+        kMaxAutomaticLists);
 }
 
 size_t planned_sample(const Design& design, size_t dims) {

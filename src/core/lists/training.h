@@ -30,6 +30,8 @@ struct Design {
 // Fewer rows are kept in one list, and searched exactly.
 inline constexpr size_t kLeastTrainingRows = 1000;
 inline constexpr size_t kSampleRowsPerList = 32;
+// Training holds about this many copies of the centroids.
+inline constexpr size_t kCentroidCopies = 5;
 inline constexpr int kLloydIterations = 8;
 
 // Throws if no model of this design can hold vectors of this size.
@@ -37,7 +39,7 @@ void check_design(const Design& design, size_t dims);
 bool can_refine(const Design& design, size_t dims);
 
 // How many centroids to train; 0 if the design has none.
-size_t planned_centroids(const Design& design, size_t dims, size_t rows);
+size_t planned_centroids(const Design& design, size_t dims, size_t rows, size_t memory);
 // How many rows train_model wants.
 size_t planned_sample(const Design& design, size_t dims);
 
