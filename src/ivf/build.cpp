@@ -92,8 +92,6 @@ Clusters train_centroids(pg::Team& team, TableVectors& table, std::span<const Ro
         });
         std::ranges::copy(totals, step.totals().begin());
         clusters = step.finish(iteration);
-        if (team.shared<Shared>().design.metric == Metric::cosine)
-            clusters.normalize();
         index::report_rows_done(static_cast<double>(sample.size() * (iteration + 1)));
     }
     return clusters;

@@ -59,9 +59,8 @@ Progress extend_draft(const Writer& writer, const Meta& meta, const Generation& 
     if (sample.rows() == 0)
         return progress;
     const size_t count = std::min(share, std::max<size_t>(1, sample.rows() / kLeastRowsPerCentroid));
-    const KMeansOptions options{.iterations = lists::kLloydIterations,
-                                .is_spherical = current.model().shape().metric == Metric::cosine};
-    progress.draft = write_draft(writer, meta, order_by_proximity(find_clusters(sample, count, options)));
+    progress.draft = write_draft(writer, meta,
+                                 order_by_proximity(find_clusters(sample, count, {lists::kLloydIterations})));
     progress.centroids += count;
     return progress;
 }

@@ -155,14 +155,6 @@ void CentroidFinder::assign(MatrixView rows, uint32_t* nearest) const {
     }
 }
 
-void Clusters::normalize() {
-    for (size_t i = 0; i < centroids.rows(); ++i) {
-        const auto length = static_cast<float>(std::sqrt(simd::inner_product(centroids[i], centroids[i])));
-        if (std::isnormal(length))
-            simd::scale(centroids[i], 1 / length);
-    }
-}
-
 LloydStep::LloydStep(MatrixView centroids)
     : centroids_(centroids), finder_(centroids), totals_(centroids.rows, centroids.dims + 2) {}
 
@@ -225,8 +217,6 @@ Clusters find_clusters(MatrixView rows, size_t count, KMeansOptions options) {
         LloydStep step(clusters.centroids);
         step.add(rows);
         clusters = step.finish(options.seed + iteration);
-        if (options.is_spherical)
-            clusters.normalize();
     }
     return clusters;
 }

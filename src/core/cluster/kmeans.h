@@ -40,10 +40,6 @@ struct Clusters {
     Matrix centroids;
     // The mean squared distance of each centroid's rows from it.
     std::vector<float> spreads{};
-
-    // For spherical k-means, after each step. Among unit vectors, the short centroid of a loose cluster would
-    // otherwise draw rows from all its neighbours.
-    void normalize();
 };
 
 // One of Lloyd's iterations, for callers whose rows come in parts or lie in several processes.
@@ -67,7 +63,6 @@ private:
 struct KMeansOptions {
     int iterations = 10;
     uint64_t seed = 1;
-    bool is_spherical = false;
 };
 
 // Returns min(count, rows.rows) centroids.

@@ -21,16 +21,14 @@ public:
           finder_(centroids_),
           offsets_(std::move(spreads)),
           is_product_(metric == Metric::inner_product) {
-        // A query's neighbours favour tight lists, but its largest products favour wide ones. Under cosine,
-        // centroids of unit length already do the former.
+        // A query's neighbours favour tight lists, but its largest products favour wide ones.
         if (is_product_) {
             const double total = std::accumulate(offsets_.begin(), offsets_.end(), 0.0);
             per_radius_ = unit_factor(std::sqrt(total / static_cast<double>(offsets_.size())));
             for (float& offset : offsets_)
                 offset = -kRadiusWeight * std::sqrt(offset) * per_radius_;
         } else {
-            simd::add_scaled(finder_.squared_norms(), metric == Metric::cosine ? 0 : kSpreadWeight,
-                             offsets_.data(), offsets_.data());
+            simd::add_scaled(finder_.squared_norms(), kSpreadWeight, offsets_.data(), offsets_.data());
         }
     }
 
