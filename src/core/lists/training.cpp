@@ -134,9 +134,9 @@ float usual_squares(MatrixView residuals) {
     constexpr double kShare = 0.95;
     // The sample also placed the centroids, so it lies closer to them than other rows do.
     constexpr double kAllowance = 1.1;
-    std::vector<double> squares;
+    std::vector<double> squares(residuals.rows);
     for (size_t row = 0; row < residuals.rows; ++row)
-        squares.push_back(simd::inner_product(residuals[row], residuals[row]));
+        squares[row] = simd::inner_product(residuals[row], residuals[row]);
     const auto usual = squares.begin() + static_cast<ptrdiff_t>(kShare * static_cast<double>(squares.size()));
     std::ranges::nth_element(squares, usual);
     return static_cast<float>(*usual * kAllowance);
