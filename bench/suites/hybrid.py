@@ -45,7 +45,7 @@ def _passages(spec: str) -> vectors.Dataset:
 
 
 def _questions(embeddings: Vectors) -> list[tuple[Parameter, ...]]:
-    return list(zip(embeddings, text.questions(), strict=True))[:QUERIES]
+    return [(embeddings[at], words) for at, words in enumerate(text.questions()[:QUERIES])]
 
 
 @case("hybrid")
