@@ -173,7 +173,7 @@ void ShardSession::skip_result() {
 }
 
 bool ShardSession::read_result(std::span<const Oid> types, Rows& rows) {
-    ReturnSetInfo result{};
+    ReturnSetInfo result{};  // NOLINT(bugprone-invalid-enum-default-initialization): dblink sets the mode
     in_context([&] {
         result.type = T_ReturnSetInfo;
         result.econtext = CreateStandaloneExprContext();
