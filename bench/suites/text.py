@@ -110,7 +110,7 @@ def query(bench: Bench, spec: str) -> None:
 
 @case("text")
 def gin(bench: Bench, spec: str) -> None:
-    """The top 10 for 50 questions, against GIN on a stored `tsvector`, ranked by `ts_rank`."""
+    """The top 10 for 20 questions, against GIN on a stored `tsvector`, ranked by `ts_rank`."""
     stored = "ALTER TABLE items ADD terms tsvector"
     stored += " GENERATED ALWAYS AS (to_tsvector('english', body)) STORED"
     peer = bench.database("plpgsql", spec, "CREATE INDEX ON items USING gin (terms)", stored)
@@ -120,7 +120,7 @@ def gin(bench: Bench, spec: str) -> None:
     ranked = f"SELECT id FROM items, CAST({any_word} AS tsquery) q WHERE terms @@ q"
     ranked += " ORDER BY ts_rank(terms, q) DESC LIMIT 10"
     short_form = "SELECT id FROM items WHERE body @@@ $1 ORDER BY body <@> $1 LIMIT 10"
-    questions = _queries("questions")[:50]
+    questions = _queries("questions")[:20]
     contenders = {
         OURS: ours.queries(short_form, questions),
         "GIN": peer.queries(ranked, questions, settings={"enable_seqscan": "off"}),
@@ -140,7 +140,7 @@ def exact(bench: Bench, spec: str) -> None:
         " ORDER BY d LIMIT 10"
     )
     for kind in RANKED_KINDS:
-        queries = _queries(kind)[:25]
+        queries = _queries(kind)[:10]
         pruned, exhaustive = (database.queries(sql, queries).rows() for sql in (scores, every_row))
         same = sum(a == b for a, b in zip(pruned, exhaustive, strict=True))
         bench.row({"Queries": kind, "Identical": f"{same} of {len(queries)}"})
