@@ -1,6 +1,7 @@
 #include "index/reranker.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <queue>
 
@@ -88,10 +89,16 @@ private:
             return;
         ++counts_.reranked;
         double value = 0;
-        const RowReader::Found found = reader_.read(tid, [&](Datum vector) {
+        // The next candidate is the heap's root, and the one after is a child of it.
+        std::array<ItemPointerData, 3> coming{};
+        const size_t known = std::min(coming.size(), pending_.size());
+        for (size_t i = 0; i < known; ++i)
+            coming[i] = pending_[i].tid;
+        const auto measure = [&](Datum vector) {
             value = DatumGetFloat8(FunctionCall2Coll(const_cast<FmgrInfo*>(&order_->sk_func),
                                                      order_->sk_collation, vector, query_));
-        });
+        };
+        const RowReader::Found found = reader_.read(tid, measure, std::span(coming).first(known));
         if (found == RowReader::Found::no_row) {
             ++used_;
         } else if (found == RowReader::Found::null) {

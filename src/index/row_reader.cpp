@@ -9,9 +9,9 @@ extern "C" {
 namespace braid::index {
 
 RowReader::RowReader(Relation heap, Relation index, Snapshot snapshot)
-    : snapshot_(snapshot), column_(index->rd_index->indkey.values[0]), toast_(heap) {
+    : column_(index->rd_index->indkey.values[0]), toast_(heap) {
     pg::call([&] {
-        fetch_ = table_index_fetch_begin(heap);
+        fetcher_.emplace(heap, snapshot);
         slot_ = table_slot_create(heap, nullptr);
         row_memory_ =
             AllocSetContextCreateInternal(CurrentMemoryContext, "pg_braid row", ALLOCSET_DEFAULT_SIZES);
@@ -28,18 +28,21 @@ void RowReader::close() {
     pg::call([&] {
         toast_.close();
         ExecDropSingleTupleTableSlot(slot_);
-        table_index_fetch_end(fetch_);
+        fetcher_->close();
         MemoryContextDelete(row_memory_);
         if (executor_ != nullptr)
             FreeExecutorState(executor_);
     });
 }
 
-// `tid` is a copy because the fetch overwrites it with the address of the visible version.
-RowReader::Found RowReader::read(ItemPointerData tid, FunctionRef<void(Datum)> use) {
+RowReader::Found RowReader::read(ItemPointerData tid, FunctionRef<void(Datum)> use,
+                                 std::span<const ItemPointerData> coming) {
     return pg::call([&] {
-        bool has_more_versions = false;
-        if (!table_index_fetch_tuple(fetch_, &tid, snapshot_, slot_, &has_more_versions, nullptr))
+        for (const ItemPointerData next : coming)
+            fetcher_->expect_page(next);
+        if (!coming.empty())
+            fetcher_->expect_row(coming.front(), BLCKSZ);
+        if (!fetcher_->fetch(tid, slot_))
             return Found::no_row;
         MemoryContext caller_memory = MemoryContextSwitchTo(row_memory_);
         bool is_null = false;

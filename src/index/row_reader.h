@@ -1,5 +1,9 @@
 #pragma once
 
+#include <optional>
+#include <span>
+
+#include "pg/row_fetcher.h"
 #include "pg/toast.h"
 
 extern "C" {
@@ -8,7 +12,7 @@ extern "C" {
 
 struct EState;
 struct ExprState;
-struct IndexFetchTableData;
+
 struct TupleTableSlot;
 
 namespace braid::index {
@@ -26,13 +30,14 @@ public:
     // If the snapshot sees the row and its value is not NULL, calls `use` with that value, detoasted but
     // perhaps with a short header. What `use` allocates in the current memory context is freed after.
     // `use` may call the server directly, if it holds no object with a destructor.
-    Found read(ItemPointerData tid, FunctionRef<void(Datum)> use);
+    // `coming` are the rows that will probably be read next, the likeliest first.
+    Found read(ItemPointerData tid, FunctionRef<void(Datum)> use,
+               std::span<const ItemPointerData> coming = {});
 
 private:
-    Snapshot snapshot_;
     AttrNumber column_;
     pg::ToastReader toast_;
-    IndexFetchTableData* fetch_ = nullptr;
+    std::optional<pg::RowFetcher> fetcher_;
     TupleTableSlot* slot_ = nullptr;
     MemoryContext row_memory_ = nullptr;
     // For an index on an expression.
