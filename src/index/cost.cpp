@@ -13,6 +13,7 @@ extern "C" {
 #include "catalog/pg_type.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 }
@@ -42,7 +43,18 @@ bool has_match_clause(const IndexPath& path) {
     return false;
 }
 
+// EXPLAIN ANALYZE would count the rows that the index finds and the policy then hides. TopK does not.
+bool leaves_a_policy_to_test(const PlannerInfo& root, const IndexPath& path) {
+    for (RestrictInfo* condition : pg::items<RestrictInfo>(path.indexinfo->indrestrictinfo))
+        if (condition->security_level < root.qual_security_level && !condition->pseudoconstant &&
+            !is_redundant_with_indexclauses(condition, path.indexclauses))
+            return true;
+    return false;
+}
+
 bool is_served(const Method& method, const PlannerInfo& root, const IndexPath& path) {
+    if (method.traits().has_matching && leaves_a_policy_to_test(root, path))
+        return false;
     if (path.indexorderbys == NIL)
         return has_match_clause(path);
     // A query that wants every row is owed all of them in exact order, which a sort gives sooner.

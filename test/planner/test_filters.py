@@ -160,3 +160,28 @@ def test_a_policy_on_a_filter_column_reaches_the_index_and_nothing_leaks(db):
         assert node["Rows Removed by Filter"] == 0
         for plan, more in itertools.product(PLANS.values(), ("", "AND id < 320")):
             assert rows(db, query.format(more), plan) == [(107,), (207,), (307,)]
+
+
+def test_no_plan_counts_the_hidden_rows_that_have_a_word(db):
+    db.execute("""
+        CREATE TABLE notes AS
+        SELECT i AS id, CASE WHEN i <= 37 THEN 'secret' ELSE 'plain' END AS body
+          FROM generate_series(1, 500) i;
+        CREATE INDEX ON notes USING bm25 (body);
+        ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY shown ON notes USING (id > 100);
+        GRANT SELECT ON notes TO pg_monitor;
+        SET ROLE pg_monitor""")
+
+    def counts(word, order, plan):
+        found = nodes(
+            db, f"SELECT id FROM notes WHERE body @@@ '{word}' {order.format(word)}", plan
+        )
+        return [
+            {key: node[key] for key in node if "Rows Removed" in key or key == "Actual Rows"}
+            for node in found
+        ]
+
+    for plan in (*PLANS.values(), {"enable_seqscan": "off", "enable_indexscan": "off"}):
+        for order in ("", "ORDER BY body <@> '{}' LIMIT 1"):
+            assert counts("secret", order, plan) == counts("absent", order, plan)
