@@ -14,6 +14,7 @@ extern "C" {
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
+#include "optimizer/plancat.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 }
@@ -86,6 +87,23 @@ void estimate_cost(PlannerInfo* root, IndexPath* path, double, Cost* startup_cos
     *startup_cost = costs.filtered_start(rows / costs.index_rows);
     *total_cost = *startup_cost + rows * (is_ordered ? costs.row : cpu_index_tuple_cost);
 }
+
+get_relation_info_hook_type previous_hook = nullptr;
+
+// A bitmap scan cannot be refused by its cost, if the user has disabled the other plans.
+void forbid_bitmaps_under_policies(PlannerInfo* root, Oid table, bool is_parent, RelOptInfo* rel) {
+    if (previous_hook != nullptr)
+        previous_hook(root, table, is_parent, rel);
+    if (root->qual_security_level == 0)
+        return;
+    for (IndexOptInfo* index : pg::items<IndexOptInfo>(rel->indexlist))
+        if (method_of(*index) != nullptr)
+            index->amhasgetbitmap = false;
+}
+
+const pg::OnLoad install([] {
+    previous_hook = std::exchange(get_relation_info_hook, forbid_bitmaps_under_policies);
+});
 
 }  // namespace
 
