@@ -224,6 +224,7 @@ Node* simplify(PlannerInfo* root, FuncExpr& call) {
     if (query == nullptr)
         return nullptr;
     std::vector<Node*> arguments;
+    arguments.reserve(list_length(call.args));
     for (int i = 0; i < list_length(call.args); ++i)
         arguments.push_back(i == 1 ? query : pg::item<Node>(call.args, i));
     Node* bound = extension.call("bm25_highlight", arguments);

@@ -114,9 +114,9 @@ TEST(Walk, ResumedEqualsRunAtOnce) {
                         fresh.push_back({link, ranks[link]});
                 return fresh;
             });
-        std::vector<float> beam;
+        std::vector<float> beam(walk.size());
         for (size_t position = 0; position < walk.size(); ++position)
-            beam.push_back(std::round(walk[position].rank));
+            beam[position] = std::round(walk[position].rank);
         return beam;
     };
     EXPECT_EQ(beam_after({3, 20, 100}), beam_after({100}));

@@ -76,6 +76,7 @@ public:
 
     void merge_all() {
         std::vector<MergeInput> inputs;
+        inputs.reserve(corpus_.segments.size());
         for (const auto& [segment, dead] : corpus_.segments)
             inputs.push_back({segment.get(), dead->totals().count > 0 ? &dead->docs() : nullptr});
         auto file = std::make_unique<MemoryFile>();

@@ -84,12 +84,14 @@ HWY_INLINE Sums<Metric> sum_in_lanes(D d, UnalignedSpan<T> a, UnalignedSpan<T> b
         Metric::add(load_elements(d, a, i), load_elements(d, b, i), &chains[chain * kCount]);
         i += kLanes;
     };
+    // NOLINTBEGIN(bugprone-infinite-loop): add_next advances i
     while (i + kChains * kLanes <= size) {
         unrolled<kChains>(add_next);
     }
     while (i + kLanes <= size) {
         unrolled<1>(add_next);
     }
+    // NOLINTEND(bugprone-infinite-loop)
     if (i < size) {
         // The last load ends with the vectors. Lanes that were counted already become zero.
         const size_t last = size - kLanes;

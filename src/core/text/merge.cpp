@@ -94,6 +94,7 @@ void merge_segments(std::span<const MergeInput> segments, Sink& sink) {
     };
     std::vector<Input*> waiting;
     std::vector<Input*> current;
+    current.reserve(inputs.size());
     for (Input& input : inputs)
         current.push_back(&input);
     Heads heads;

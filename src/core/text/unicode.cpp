@@ -80,6 +80,7 @@ std::string_view plain_spelling(char32_t code) {
 Char first_char(std::string_view text) {
     int32_t size = 0;
     UChar32 code = 0;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): inside ICU's macro
     U8_NEXT(reinterpret_cast<const uint8_t*>(text.data()), size,
             static_cast<int32_t>(std::min<size_t>(text.size(), U8_MAX_LENGTH)), code);
     // The modifier apostrophe counts as a letter, but is typed where "'" is meant.
