@@ -36,7 +36,7 @@ constexpr size_t slot_of(NodeId node) {
 
 enum class Role : uint8_t {
     free,
-    node,   // in the graph; on layer 0 it holds a row, or else only leads to its twins
+    node,   // in the graph; on layer 0 it holds a row
     twin,   // a row whose code equals that of a node, and hangs from it
     dying,  // a node that VACUUM is unlinking; searches may pass through it
     bare,   // a row whose vector has no distance

@@ -96,23 +96,10 @@ private:
             const Slot seen = locked.slots[slot_of(head)];
             const bool is_same = is_same_point(locked.slots[slot_of(head)], locked.slots);
             locked.page.release();
-            if (is_same && (seen.has_row() ? hang_from(head, seen.next) : occupy(head)))
+            if (is_same && hang_from(head, seen.next))
                 return true;
         }
         return false;
-    }
-
-    // Puts the row in a node that has lost its own.
-    bool occupy(NodeId head) {
-        const SlotPage locked = graph_.lock(head, pg::Lock::exclusive);
-        const size_t slot = slot_of(head);
-        if (locked.slots[slot].has_row() || !is_same_point(locked.slots[slot], locked.slots))
-            return false;
-        return graph_.change(locked, [&](WriteSlots slots) {
-            slots[slot].tid = row_.tid;
-            std::ranges::copy(row_.filter_bytes, slots.filter_bytes(slot));
-            return true;
-        });
     }
 
     // The twin is written first, and then put at the front of the chain if that has not changed meanwhile.

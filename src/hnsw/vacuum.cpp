@@ -1,5 +1,7 @@
 // VACUUM forgets dead rows, and then takes their slots out of the graph and frees them. Only the first step
 // matters to results, and a later VACUUM finishes whatever a crash leaves of the others.
+#include <unordered_map>
+
 #include "hnsw/linker.h"
 #include "hnsw/options.h"
 #include "hnsw/slots.h"
@@ -114,18 +116,63 @@ private:
                 return std::exchange(next, kept) == twin;
             });
         }
-        graph_.change(graph_.lock(head, pg::Lock::exclusive), [&](WriteSlots slots) {
-            Slot& slot = slots[slot_of(head)];
-            return !slot.has_row() && slot.next == kNoNode && doom(head, slot);
-        });
+        while (!vacate(head))
+            check_interrupts();
+    }
+
+    // A node that has lost its row hands its place in the graph to its first twin, if it has one. False if an
+    // insert changed the chain meanwhile.
+    bool vacate(NodeId head) {
+        const Slot seen = graph_.lock(head).slots[slot_of(head)];
+        if (seen.has_row())
+            return true;
+        const NodeId heir = seen.next == kNoNode ? head : seen.next;
+        const SlotPage low = graph_.lock(std::min(head, heir), pg::Lock::exclusive);
+        std::optional<SlotPage> high;
+        if (block_of(head) != block_of(heir))
+            high = graph_.lock(std::max(head, heir), pg::Lock::exclusive);
+        pg::PageEdit edit(graph_.index());
+        const auto slots_of = [&](NodeId node) {
+            return WriteSlots(edit.modify(block_of(node) == low.page.block() ? low.page : high->page).data(),
+                              graph_.meta());
+        };
+        const WriteSlots old_slots = slots_of(head);
+        const WriteSlots new_slots = slots_of(heir);
+        if (old_slots[slot_of(head)].next != seen.next)
+            return false;
+        if (heir != head) {
+            if (new_slots[slot_of(heir)].role != Role::twin || new_slots.is_bare())
+                throw pg::corruption(graph_.index(),
+                                     "A chain of equal vectors leads to another kind of slot.");
+            new_slots[slot_of(heir)].role = Role::node;
+            new_slots.set_links(slot_of(heir), old_slots.links(slot_of(head)));
+            old_slots[slot_of(head)].next = kNoNode;
+            // Until the links to it are mended, searches reach the heir through the old node.
+            old_slots.set_links(slot_of(head), {&heir, 1});
+            heirs_[head] = heir;
+        }
+        doom(head, old_slots[slot_of(head)]);
+        edit.commit();
+        return true;
+    }
+
+    NodeId heir_or_self(NodeId node) const {
+        const auto found = doomed_.contains(node) ? heirs_.find(node) : heirs_.end();
+        return found != heirs_.end() ? found->second : node;
     }
 
     void doom_upper_nodes() {
         std::ranges::sort(uppers_, {}, &Upper::layer);
-        for (const Upper& upper : uppers_)
-            if (!graph_.lock(upper.below).slots[slot_of(upper.below)].is_node_of(upper.layer - 1))
-                graph_.change(graph_.lock(upper.node, pg::Lock::exclusive),
-                              [&](WriteSlots slots) { return doom(upper.node, slots[slot_of(upper.node)]); });
+        for (const Upper& upper : uppers_) {
+            const NodeId below = heir_or_self(upper.below);
+            const bool has_way_down = graph_.lock(below).slots[slot_of(below)].is_node_of(upper.layer - 1);
+            if (has_way_down && below == upper.below)
+                continue;
+            graph_.change(graph_.lock(upper.node, pg::Lock::exclusive), [&](WriteSlots slots) {
+                slots[slot_of(upper.node)].next = below;
+                return has_way_down || doom(upper.node, slots[slot_of(upper.node)]);
+            });
+        }
     }
 
     void repair_links() {
@@ -160,8 +207,9 @@ private:
         met_.insert(node);
         std::vector<NodeId> candidates;
         const auto add = [&](std::span<const NodeId> links) {
-            for (const NodeId link : links)
-                if (!doomed_.contains(link) &&
+            for (const NodeId stored : links)
+                if (const NodeId link = heir_or_self(stored);
+                    !doomed_.contains(link) &&
                     (met_.insert(link) ||
                      (!met_.contains(link) && std::ranges::count(candidates, link) == 0)))
                     candidates.push_back(link);
@@ -169,7 +217,7 @@ private:
         add(old);
         const size_t kept = candidates.size();
         for (const NodeId link : old)
-            if (doomed_.contains(link))
+            if (doomed_.contains(heir_or_self(link)))
                 add(linker.links_of(link, layer));
 
         const size_t m = graph_.meta().m;
@@ -227,6 +275,7 @@ private:
     bool has_dying_nodes_ = false;
     std::array<bool, kMaxCodecs> is_used_{};
     std::vector<NodeId> heads_;
+    std::unordered_map<NodeId, NodeId> heirs_;
     std::vector<Upper> uppers_;
     std::pair<NodeId, int> highest_{kNoNode, 0};
     NodeSet met_;

@@ -22,13 +22,15 @@ def test_thousands_of_equal_vectors(db, index_first):
 def test_updates_that_keep_the_vector_reuse_its_node(db):
     table = Table(db).add(embeddings(8000)).index()
     db.execute("CREATE INDEX ON t (id)")
-    sizes = []
-    for shift in (10000, -10000, 10000, -10000):
-        db.execute("UPDATE t SET id = id + %s WHERE id %% 4 = 0", [shift])
+    fresh, sizes = table.info()["bytes"], []
+    for part in range(4):
+        db.execute("UPDATE t SET id = id + 10000 WHERE id %% 4 = %s", [part])
         db.execute("VACUUM t")
         sizes.append(table.info()["bytes"])
     assert sizes[-1] <= 1.02 * sizes[0]
-    assert table.info()["dead_rows"] <= 20
+    table.rows = {number + 10000: row for number, row in table.rows.items()}
+    assert sizes[-1] <= 1.3 * fresh
+    assert table.info()["dead_rows"] == 0
     assert table.recall(embeddings(40, seed=2)) >= 0.95
 
 
