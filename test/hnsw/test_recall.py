@@ -102,6 +102,14 @@ def test_inner_product_with_unequal_and_growing_lengths(db):
     assert table.recall(QUERIES) >= 0.95
 
 
+def test_inner_product_ranks_compare_across_codecs(db):
+    rows = embeddings(ROWS) * np.random.default_rng(5).lognormal(0, 0.3, size=(ROWS, 1)).astype(
+        "f4"
+    )
+    rows[0] *= 30  # The first codec takes its scale from this row alone.
+    assert Table(db, "ip").index().add(rows).recall(QUERIES) >= 0.95
+
+
 def test_tight_clusters_far_from_the_origin_keep_more_precision(db):
     table = Table(db).add(embeddings(ROWS, spread=0.002) + 100).index()
     assert table.info()["options"]["quantizer"] == "none"

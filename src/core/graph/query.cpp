@@ -2,7 +2,8 @@
 //
 //     -<q, x> = |q| / 2t * ((|q - y|^2 - t^2) / |y|^2 - 1)
 //
-// so the same distances serve, and the rank is the quotient.
+// so the same distances serve. The rank leaves out only |q|: each codec has its own t, and ranks must
+// compare.
 #include "core/graph/query.h"
 
 #include <algorithm>
@@ -34,13 +35,15 @@ Query::Query(const SpaceShape& shape, const Codec& codec, const Point& point, Pu
                        [&](float x) { return x / own_length * length; });
     probe_->aim_at_point(scaled);
     squared_query_length_ = length * length;
+    rank_scale_ = 0.5F / length;
     // A vector too long or too short to place leaves every row to the rerank.
     const bool is_placed = std::isnormal(point.squared_length) || point.vector_length == 0;
-    product_scale_ = is_placed ? static_cast<float>(point.vector_length / (2.0 * length)) : NAN;
+    product_scale_ = is_placed ? static_cast<float>(point.vector_length) : NAN;
 }
 
 float Query::margin(const std::byte* code, float squared_length, float rank, float deviations) const {
-    const float distance = std::max(0.0F, is_product_ ? rank * squared_length + squared_query_length_ : rank);
+    const float distance = std::max(
+        0.0F, is_product_ ? (rank / rank_scale_ + 1) * squared_length + squared_query_length_ : rank);
     float margin = deviations * probe_->error(code, distance) + kRounding * distance;
     if (shape_.is_rotated || shape_.metric == Metric::cosine || is_product_) {
         // Placing moved both points a little, in proportion to their lengths.
@@ -53,13 +56,13 @@ float Query::margin(const std::byte* code, float squared_length, float rank, flo
     if (shape_.is_sketch() && shape_.metric != Metric::l1 && shape_.metric != Metric::hamming)
         margin += deviations * distance * std::sqrt(2.0F / static_cast<float>(shape_.kept));
 
-    return is_product_ ? margin / squared_length : margin;
+    return is_product_ ? margin / squared_length * rank_scale_ : margin;
 }
 
 float Query::bound(float rank, float margin) const {
     float value = rank - margin;
     if (is_product_)
-        value = product_scale_ * (value - 1);
+        value *= product_scale_;
     else if (shape_.metric == Metric::cosine)
         value /= 2;
     // Ties, and values too small for a float, go to the rerank too.

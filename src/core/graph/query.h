@@ -22,7 +22,8 @@ public:
     float rank(const std::byte* code, float squared_length) const {
         float value = probe_->distance(code);
         if (is_product_)
-            value = squared_length > 0 ? (value - squared_query_length_) / squared_length : 1;
+            value =
+                squared_length > 0 ? ((value - squared_query_length_) / squared_length - 1) * rank_scale_ : 0;
         return std::abs(value) < kOverflowed ? value : kOverflowed;
     }
 
@@ -42,6 +43,7 @@ private:
     std::unique_ptr<Probe> probe_;
     bool is_product_;
     float squared_query_length_;
+    float rank_scale_ = 0;
     float product_scale_ = 0;
 };
 
