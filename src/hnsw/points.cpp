@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "core/random.h"
+#include "types/vector_function.h"
 
 extern "C" {
 #include "common/hashfn.h"
@@ -10,11 +11,8 @@ extern "C" {
 
 namespace braid::hnsw {
 
-Vector::Vector(const index::VectorColumn& column, Datum value) : column_(column), value_(value) {
-    auto* stored = reinterpret_cast<varlena*>(DatumGetPointer(value));
-    if (VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored))
-        value_ = PointerGetDatum(pg::call(pg_detoast_datum_packed, stored));
-}
+Vector::Vector(const index::VectorColumn& column, Datum value)
+    : column_(column), value_(types::detoast(value)) {}
 
 graph::SpaceShape Vector::space_for(const Meta& meta) const {
     if (dimensions() == 0)

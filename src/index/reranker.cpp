@@ -7,6 +7,7 @@
 
 #include "core/metric.h"
 #include "index/row_reader.h"
+#include "types/vector_function.h"
 
 namespace braid::index {
 namespace {
@@ -176,8 +177,7 @@ std::unique_ptr<Search> rerank(const SearchRequest& request, std::unique_ptr<Can
 Datum query_vector(const SearchRequest& request) {
     if (request.order == nullptr || (request.order->sk_flags & SK_ISNULL) != 0)
         return 0;
-    auto* argument = reinterpret_cast<varlena*>(DatumGetPointer(request.order->sk_argument));
-    return PointerGetDatum(pg::call(pg_detoast_datum_packed, argument));
+    return types::detoast(request.order->sk_argument);
 }
 
 }  // namespace braid::index

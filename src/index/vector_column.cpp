@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "pg/index_cache.h"
+#include "types/vector_function.h"
 
 extern "C" {
 #include "utils/lsyscache.h"
@@ -35,10 +36,7 @@ VectorColumn VectorColumn::of(Relation index) {
 }
 
 bool VectorColumn::read(Datum value, std::vector<float>& out) const {
-    auto* stored = reinterpret_cast<varlena*>(DatumGetPointer(value));
-    const Datum plain = VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored)
-                            ? PointerGetDatum(pg::call(pg_detoast_datum_packed, stored))
-                            : value;
+    const Datum plain = types::detoast(value);
     out.resize(types::dimensions_of(type, plain));
     types::read_floats(type, plain, out);
     return metric != Metric::cosine || std::any_of(out.begin(), out.end(), [](float x) { return x != 0; });
