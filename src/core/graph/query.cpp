@@ -1,6 +1,6 @@
-// Under inner product, with y = x / |x|^2 and the query q scaled to length t,
+// Under inner product, with y = x / |x|^(4/3) and the query q scaled to length t,
 //
-//     -<q, x> = |q| / 2t * ((|q - y|^2 - t^2) / |y|^2 - 1)
+//     -<q, x> = |q| / 2t * ((|q - y|^2 - t^2) / |y|^2 - 1) / |y|^2
 //
 // so the same distances serve. The rank leaves out only |q|: each codec has its own t, and ranks must
 // compare.
@@ -43,7 +43,8 @@ Query::Query(const SpaceShape& shape, const Codec& codec, const Point& point, Pu
 
 float Query::margin(const std::byte* code, float squared_length, float rank, float deviations) const {
     const float distance = std::max(
-        0.0F, is_product_ ? (rank / rank_scale_ + 1) * squared_length + squared_query_length_ : rank);
+        0.0F, is_product_ ? (rank / rank_scale_ * squared_length + 1) * squared_length + squared_query_length_
+                          : rank);
     float margin = deviations * probe_->error(code, distance) + kRounding * distance;
     if (shape_.is_rotated || shape_.metric == Metric::cosine || is_product_) {
         // Placing moved both points a little, in proportion to their lengths.
@@ -56,7 +57,7 @@ float Query::margin(const std::byte* code, float squared_length, float rank, flo
     if (shape_.is_sketch() && shape_.metric != Metric::l1 && shape_.metric != Metric::hamming)
         margin += deviations * distance * std::sqrt(2.0F / static_cast<float>(shape_.kept));
 
-    return is_product_ ? margin / squared_length * rank_scale_ : margin;
+    return is_product_ ? margin / squared_length / squared_length * rank_scale_ : margin;
 }
 
 float Query::bound(float rank, float margin) const {

@@ -21,9 +21,10 @@ public:
     // Lower is nearer. Always finite.
     float rank(const std::byte* code, float squared_length) const {
         float value = probe_->distance(code);
-        if (is_product_)
-            value =
-                squared_length > 0 ? ((value - squared_query_length_) / squared_length - 1) * rank_scale_ : 0;
+        if (is_product_) {
+            const float inverse = squared_length > 0 ? 1 / squared_length : 0;
+            value = ((value - squared_query_length_) * inverse - 1) * inverse * rank_scale_;
+        }
         return std::abs(value) < kOverflowed ? value : kOverflowed;
     }
 

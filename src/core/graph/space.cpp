@@ -59,7 +59,7 @@ void Space::place(Point& point) const {
     if (squared > 0 && shape_.metric == Metric::cosine)
         factor = 1 / point.vector_length;
     else if (squared > 0 && shape_.metric == Metric::inner_product)
-        factor = 1 / squared;
+        factor = std::cbrt(squared) / squared;
     point.squared_length = static_cast<float>(squared * factor * factor);
 
     // The kept part of a rotated vector stands for all of it.

@@ -2,7 +2,8 @@
 //
 //   L2             the vector itself
 //   cosine         x / |x|
-//   inner product  x / |x|^2, which puts the long vectors, that most queries want, at the graph's centre
+//   inner product  x / |x|^(4/3), which draws the long vectors, that most queries want, towards the centre.
+//                  A higher power makes them hubs that crowd out other links; a lower one hides them.
 //   L1, bits       the vector itself, under its own metric
 //
 // Under the first three, points are then rotated, and distance means squared L2.
