@@ -101,9 +101,10 @@ def _words(rows: int | None) -> Dataset:
     return _split("words", "cosine", _spacy_vectors)
 
 
-def _words_ip(rows: int | None) -> Dataset:
-    words = _words(rows)
-    return Dataset("words_ip", "ip", words.rows, words.queries)
+def _words_under(metric: Metric) -> Dataset:
+    """Their lengths differ fivefold, which makes hubs of the longest or the shortest."""
+    words = _words(None)
+    return Dataset(f"words_{metric}", metric, words.rows, words.queries)
 
 
 def _fashion(rows: int | None) -> Dataset:
@@ -175,7 +176,8 @@ def _ann_benchmarks(path: Path) -> Dataset:
 
 _LOADERS: dict[str, Callable[[int | None], Dataset]] = {
     "words": _words,
-    "words_ip": _words_ip,
+    "words_ip": lambda _: _words_under("ip"),
+    "words_l2": lambda _: _words_under("l2"),
     "fashion": _fashion,
     "passages": _passages,
     "passages768": _passages768,

@@ -173,7 +173,7 @@ void insert(const index::NewRow& row) {
         return;
     }
     Insertion(graph, row, point).run();
-    tune_if_due(graph, row.heap);
+    tune_if_due(graph, row.heap, Haste::writer_waits);
 }
 
 }  // namespace braid::hnsw

@@ -2,11 +2,20 @@
 
 namespace braid::hnsw {
 
-Searcher::Searcher(const Graph& graph, const graph::Point& point, graph::Query::Purpose purpose)
-    : graph_(graph), layer_(graph.meta().top_layer), visited_(graph.take_node_set()) {
-    queries_.reserve(graph.meta().codec_count);
+std::vector<graph::Query> queries_for(const Graph& graph, const graph::Point& point,
+                                      graph::Query::Purpose purpose) {
+    std::vector<graph::Query> queries;
+    queries.reserve(graph.meta().codec_count);
     for (size_t codec = 0; codec < graph.meta().codec_count; ++codec)
-        queries_.emplace_back(graph.meta().space, graph.codec(codec), point, purpose);
+        queries.emplace_back(graph.meta().space, graph.codec(codec), point, purpose);
+    return queries;
+}
+
+Searcher::Searcher(const Graph& graph, const graph::Point& point, graph::Query::Purpose purpose)
+    : graph_(graph),
+      queries_(queries_for(graph, point, purpose)),
+      layer_(graph.meta().top_layer),
+      visited_(graph.take_node_set()) {
     for (const Neighbour entry : measure({&graph.meta().entry, 1}))
         walk_.add(entry);
 }

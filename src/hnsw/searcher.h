@@ -6,6 +6,15 @@
 
 namespace braid::hnsw {
 
+// The beam on the layers above the rows.
+inline size_t descent_width(size_t width) {
+    return std::clamp<size_t>(width / 16, 2, 16);
+}
+
+// One for each codec.
+std::vector<graph::Query> queries_for(const Graph& graph, const graph::Point& point,
+                                      graph::Query::Purpose purpose);
+
 class Searcher {
 public:
     // Called for each node as it is expanded, with its page locked.

@@ -1,24 +1,19 @@
 // The index measures its own recall, and chooses its codes, as it grows and as its rows change.
 #pragma once
 
-#include "hnsw/graph.h"
+#include "hnsw/misses.h"
 
 namespace braid::hnsw {
 
 // Measures recall against the width of the beam, and stores the curve.
-void measure_recall(Graph& graph);
+void measure_recall(Graph& graph, Haste haste);
 
 // Once enough rows have come or gone: trains a new codec if the old one no longer suits, and measures.
-void tune_if_due(Graph& graph, Relation heap);
+void tune_if_due(Graph& graph, Relation heap, Haste haste);
 
 // The beam that finds `target_recall` of the ten nearest rows, with a margin. Infinite if none is known to.
 double width_for(const Meta& meta, double target_recall);
 // The recall that was measured with a beam of at most this width.
 double recall_at(const Meta& meta, double width);
-
-// The beam on the layers above the rows.
-inline size_t descent_width(size_t width) {
-    return std::clamp<size_t>(width / 16, 2, 16);
-}
 
 }  // namespace braid::hnsw

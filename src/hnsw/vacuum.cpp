@@ -289,7 +289,7 @@ void remove_dead(index::Vacuum& vacuum, index::TidTest is_dead) {
 
 bool clean_up(index::Vacuum& vacuum) {
     Graph graph(vacuum.index);
-    tune_if_due(graph, vacuum.heap);
+    tune_if_due(graph, vacuum.heap, Haste::none);
     return false;
 }
 
