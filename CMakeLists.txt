@@ -69,3 +69,5 @@ if(GTest_FOUND)
   target_compile_options(unit_tests PRIVATE -O1)
   target_link_libraries(unit_tests PRIVATE braid_core GTest::gtest_main)
 endif()
+
+add_subdirectory(test/support)

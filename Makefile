@@ -15,7 +15,7 @@ JOBS ?= $(shell nproc)
 # These are expanded late, since `packages` may have to install pg_config first.
 pg_config = $(shell command -v $(PG_CONFIG))
 pg_major = $(shell $(PG_CONFIG) --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
-build = build/pg$(pg_major)
+build = build/pg$(pg_major)$(if $(SANITIZE),-sanitized)
 python = python3 -m scripts.venv
 
 # What the user types in these stays text, to make and to the shell.
@@ -24,7 +24,8 @@ quoted = '$(subst ','\'',$(1))'
 
 build_packages = g++ cmake ninja-build libhwy-dev libeigen3-dev libicu-dev libstemmer-dev
 
-.PHONY: all packages install install-vector-alias test-clients fuzz installcheck clean serve stop test check soak bench demo package
+.PHONY: all packages install install-vector-alias test-clients fuzz installcheck clean serve stop test check check-asserts \
+        check-sanitized soak bench demo package
 .NOTPARALLEL:
 .SILENT:
 MAKEFLAGS += --no-print-directory
@@ -79,15 +80,25 @@ check test soak: postgres_parts = server pgtap
 
 test: extra_packages += clang-format $(CLANG_TIDY)
 test: export WERROR = ON
-test: targets = unit_tests
+test: targets = braid_test unit_tests
 test: all
 	$(python) lint $(pytest) $(on_every_core) $(ONLY)
 
 # The tests without the linters. ONLY names files or folders, and takes pytest's options.
-check: targets = $(if $(filter test/unit% test test/,$(or $(ONLY),test)),unit_tests)
+check: targets = braid_test $(if $(filter test/unit% test test/,$(or $(ONLY),test)),unit_tests)
 check: all
 	$(python) test $(pytest) --ignore=test/lint $(or $(ONLY),$(on_every_core))
 
+check-asserts:
+	$(PG_CONFIG) --configure | grep -q enable-cassert || \
+	    { echo "Name a PostgreSQL that was configured with --enable-cassert in PG_CONFIG." >&2; exit 1; }
+	$(MAKE) check
+
+# SANITIZE=1 also works for serve and soak.
+check-sanitized:
+	$(MAKE) check SANITIZE=1
+
+soak: targets = braid_test
 soak: all
 	$(python) test $(pytest) --soak=$(or $(SOAK),1) --capture=no --verbose --durations=0 $(or $(ONLY),test/recovery)
 

@@ -16,6 +16,8 @@ from scripts.cache import CACHE, ROOT
 # pg_braid can be installed under pgvector's name, so the two never share an installation.
 _OUR_NAMES = ("pg_braid", "vector")
 
+SANITIZED = bool(os.environ.get("SANITIZE"))
+
 
 @cache
 def setting(pg_config: Path, name: str) -> str:
@@ -30,7 +32,7 @@ def major_version(pg_config: Path) -> int:
 
 def build_folder(pg_config: Path) -> Path:
     """Where the Makefile builds for this PostgreSQL."""
-    return ROOT / f"build/pg{major_version(pg_config)}"
+    return ROOT / f"build/pg{major_version(pg_config)}{'-sanitized' if SANITIZED else ''}"
 
 
 def _link(sources: Iterable[Path], folder: Path) -> None:
@@ -66,6 +68,22 @@ class Installation:
         return {
             "extension_control_path": self.mirrored("sharedir"),
             "dynamic_library_path": self.mirrored("pkglibdir"),
+        }
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """What the server needs to load a sanitized library."""
+        if not SANITIZED:
+            return {}
+        # ASan must come first, and finds the C++ runtime only if that is there from the start.
+        runtimes = [
+            subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
+            for name in ("libasan.so", "libstdc++.so")
+        ]
+        return {
+            "LD_PRELOAD": " ".join(runtimes),
+            "ASAN_OPTIONS": "detect_leaks=0:abort_on_error=1:allocator_may_return_null=1",
+            "UBSAN_OPTIONS": "print_stacktrace=1:abort_on_error=1",
         }
 
     def program(self, name: str) -> Path:
@@ -106,6 +124,14 @@ class Installation:
             )
             alias = (ROOT / "scripts/install-vector-alias", build_folder(self.pg_config))
             subprocess.run([*alias, extensions], stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(["chmod", "-R", "a+rX", self.root], check=True)
+
+    def add_test_extension(self) -> None:
+        """Add braid_test, whose functions can damage any index, if it has been built."""
+        for library in build_folder(self.pg_config).glob("braid_test.so"):
+            shutil.copy(library, self.mirrored("pkglibdir"))
+            for name in ("braid_test.control", "braid_test--1.sql"):
+                shutil.copy(ROOT / "test/support" / name, self.mirrored("sharedir") / "extension")
         subprocess.run(["chmod", "-R", "a+rX", self.root], check=True)
 
     def _add_hand_built_peers(self) -> None:

@@ -9,7 +9,7 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from scripts.cache import ROOT, state_folder
@@ -37,13 +37,20 @@ def _owner() -> pwd.struct_passwd:
     return pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
 
 
-def _run_as_owner(*command: str | Path) -> None:
+def run_as_owner(
+    *command: str | Path, within: Sequence[str] = (), folder: Path = Path("/")
+) -> None:
+    """`within` is a command that prepares something with our own rights, and then runs the rest."""
     if os.geteuid() == 0:
         owner = _owner()
         identity = (f"--reuid={owner.pw_uid}", f"--regid={owner.pw_gid}", "--clear-groups")
         command = ("setpriv", *identity, *command)
     subprocess.run(
-        command, cwd="/", env=_clean_environment(), stdout=subprocess.DEVNULL, check=True
+        [*within, *command],
+        cwd=folder,
+        env=_clean_environment(),
+        stdout=subprocess.DEVNULL,
+        check=True,
     )
 
 
@@ -66,6 +73,14 @@ def _postmaster(data: Path) -> int | None:
     except (FileNotFoundError, ValueError):
         return None
     return pid if _working_folder(pid) == data else None
+
+
+def _pass_on_priority(pid: int) -> None:
+    """A server has a session of its own, and Linux shares the CPU among sessions, whatever `nice` says."""
+    if (niceness := os.nice(0)) <= 0:
+        return
+    with contextlib.suppress(OSError):
+        Path(f"/proc/{pid}/autogroup").write_text(str(niceness))
 
 
 def _signal_and_wait(data: Path, number: signal.Signals) -> None:
@@ -132,7 +147,7 @@ class Server:
     def create(self, **settings: object) -> None:
         self._make_folder()
         options = ["--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync"]
-        _run_as_owner(
+        run_as_owner(
             self.installation.program("initdb"), "-D", self.data, "-U", SUPERUSER, *options
         )
         reach = {"listen_addresses": "", "unix_socket_directories": self.folder}
@@ -144,20 +159,32 @@ class Server:
         subprocess.run(["chown", "-R", _owner().pw_name, self.data], check=True)
         self.configure(unix_socket_directories=self.folder, **settings)
 
-    def _pg_ctl(self, *arguments: str | Path) -> None:
-        _run_as_owner(self.installation.program("pg_ctl"), "-D", self.data, "-t", "600", *arguments)
+    def _pg_ctl(self, *arguments: str | Path, within: Sequence[str] = ()) -> None:
+        variables = (f"{name}={value}" for name, value in self.installation.environment.items())
+        pg_ctl = (self.installation.program("pg_ctl"), "-D", self.data, "-t", "600")
+        run_as_owner("env", *variables, *pg_ctl, *arguments, within=within)
 
-    def start(self, options: str = "") -> None:
+    def start(self, options: str = "", *, within: Sequence[str] = ()) -> None:
         """Start with extra command-line `options`, and wait until recovery is over."""
         words = shlex.split(options)
         if preloads := ",".join(self.installation.preloads()):
             words = ["-c", f"shared_preload_libraries={preloads}", *words]
         quoted = shlex.join(words)  # pg_ctl passes them through a shell.
         try:
-            self._pg_ctl("start", "-p", self.installation.postgres, "-l", self.log, "-o", quoted)
+            self._pg_ctl(
+                "start",
+                "-p",
+                self.installation.postgres,
+                "-l",
+                self.log,
+                "-o",
+                quoted,
+                within=within,
+            )
         except subprocess.CalledProcessError:
             tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-20:])
             raise RuntimeError(f"The server did not start. Its log ends:\n{tail}") from None
+        _pass_on_priority(self.pid)
 
     def wait_until_ready(self) -> None:
         """Wait out the recovery that follows a backend's crash."""
@@ -170,6 +197,11 @@ class Server:
     def restart(self, options: str = "") -> None:
         self.stop()
         self.start(options)
+
+    def restart_after_crash(self) -> None:
+        """For a server with restart_after_crash = off, which exits when a backend dies."""
+        wait_until(lambda: not (self.data / "postmaster.pid").exists(), "the server to exit")
+        self.start()
 
     def promote(self) -> None:
         self._pg_ctl("promote")

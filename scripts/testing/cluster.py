@@ -25,6 +25,7 @@ class Cluster:
     def installation(self) -> Installation:
         installation = Installation(self.pg_config, self._folder / "install")
         installation.refresh()
+        installation.add_test_extension()
         return installation
 
     def new_server(self, standby_of: Server | None = None, **settings: object) -> Server:

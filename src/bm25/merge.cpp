@@ -2,6 +2,7 @@
 
 #include "bm25/log.h"
 #include "bm25/meta.h"
+#include "pg/test_point.h"
 
 namespace braid::bm25 {
 namespace {
@@ -47,6 +48,7 @@ void flush_log(Relation index, Relation heap) {
                            rows.add(bytes, is_null, occurrences);
                        });
     const SegmentRef segment = write_segment(index, heap, rows);
+    pg::test_point("bm25 log inverted");
     change_meta(index, [&](Meta& now) {
         replace_segments(now, {}, segment);
         truncate_log(now, meta.stamp.log_end);
@@ -87,6 +89,7 @@ void merge(Relation index, Relation heap, std::span<const SegmentRef> segments, 
         text::merge_segments(inputs, file);
         merged = file.finish_segment(rows);
     }
+    pg::test_point("bm25 segments merged");
     change_meta(index, [&](Meta& meta) { replace_segments(meta, segments, merged); });
     for (const SegmentRef& ref : segments) {
         retire_file(index, ref.data);

@@ -34,7 +34,7 @@ public:
     double entries_read_first(double index_rows) const override { return 2 * std::sqrt(index_rows); }
 
     void describe(Relation index, index::Report& report) const override { bm25::describe(index, report); }
-    void verify(Relation index, index::TidVisitor visit) const override { bm25::verify(index, visit); }
+    void verify(Relation index, index::EntryVisitor visit) const override { bm25::verify(index, visit); }
 };
 
 const Bm25 method;

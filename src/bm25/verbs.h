@@ -11,6 +11,6 @@ void remove_dead(index::Vacuum& vacuum, index::TidTest is_dead);
 void clean_up(index::Vacuum& vacuum);
 std::unique_ptr<index::Search> search(const index::SearchRequest& request);
 void describe(Relation index, index::Report& report);
-void verify(Relation index, index::TidVisitor visit);
+void verify(Relation index, index::EntryVisitor visit);
 
 }  // namespace braid::bm25

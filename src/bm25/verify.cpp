@@ -87,9 +87,10 @@ void describe(Relation index, index::Report& report) {
 }
 
 // It reads every page afresh: what the backend has cached may be sound though the pages are not.
-void verify(Relation index, index::TidVisitor visit) {
+void verify(Relation index, index::EntryVisitor visit) {
     const Meta meta = read_meta(index);
     verify_ownership(index, meta);
+    const auto visit_row = [&](std::string_view row) { visit(tid_of(row), filter_bytes_of(row)); };
     const View view = IndexReader().view(index);
     const text::Corpus& corpus = view.corpus(index);
     for (size_t i = 0; i < corpus.segments.size(); ++i) {
@@ -100,11 +101,11 @@ void verify(Relation index, index::TidVisitor visit) {
         text::RowCursor rows(*segment, text::kScanReadAhead);
         for (text::Doc doc = 0; doc < segment->doc_count(); ++doc) {
             if (!dead->contains(doc))
-                visit(tid_of(rows[doc]));
+                visit_row(rows[doc]);
         }
     }
     for (text::Doc row = 0; row < corpus.pending_count; ++row)
-        visit(tid_of(corpus.pending->bytes(row)));
+        visit_row(corpus.pending->bytes(row));
 }
 
 }  // namespace braid::bm25

@@ -5,6 +5,7 @@
 #include "hnsw/slots.h"
 #include "hnsw/tune.h"
 #include "hnsw/verbs.h"
+#include "pg/test_point.h"
 
 namespace braid::hnsw {
 namespace {
@@ -32,6 +33,7 @@ public:
         if (!find_links(links))
             return;
 
+        pg::test_point("hnsw links chosen");
         // Upwards, so that each slot's way down is there before it.
         NodeId node = add_slot(graph_, {header_, code_, links[0], row_.filter_bytes});
         connect(node, 0, links[0]);
@@ -107,6 +109,7 @@ private:
         Slot header = header_;
         header.role = Role::twin;
         header.next = first;
+        pg::test_point("hnsw twin found");
         const NodeId twin = add_slot(graph_, {header, code_, {}, row_.filter_bytes});
         while (true) {
             SlotPage locked = graph_.lock(head, pg::Lock::exclusive);

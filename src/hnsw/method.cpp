@@ -33,7 +33,7 @@ public:
     double entries_read_first(double index_rows) const override { return 100 * std::log2(index_rows + 2); }
 
     void describe(Relation index, index::Report& report) const override { hnsw::describe(index, report); }
-    void verify(Relation index, index::TidVisitor visit) const override { hnsw::verify(index, visit); }
+    void verify(Relation index, index::EntryVisitor visit) const override { hnsw::verify(index, visit); }
 };
 
 const Hnsw kMethod;

@@ -7,6 +7,7 @@
 #include "hnsw/slots.h"
 #include "hnsw/tune.h"
 #include "hnsw/verbs.h"
+#include "pg/test_point.h"
 
 namespace braid::hnsw {
 namespace {
@@ -29,6 +30,7 @@ public:
             repair_links();
             replace_entry();
         }
+        pg::test_point("hnsw links repaired");
         free_slots();
         if (has_dying_nodes_)
             adopt_orphans(graph_, &index::Vacuum::pause);

@@ -11,6 +11,6 @@ std::unique_ptr<index::Search> search(const index::SearchRequest& request);
 void remove_dead(index::Vacuum& vacuum, index::TidTest is_dead);
 bool clean_up(index::Vacuum& vacuum);
 void describe(Relation index, index::Report& report);
-void verify(Relation index, index::TidVisitor visit);
+void verify(Relation index, index::EntryVisitor visit);
 
 }  // namespace braid::hnsw

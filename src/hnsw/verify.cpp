@@ -22,7 +22,7 @@ class Verifier {
 public:
     explicit Verifier(Relation index) : graph_(index), pages_(graph_.meta().page_count) {}
 
-    void run(index::TidVisitor visit) {
+    void run(index::EntryVisitor visit) {
         size_t capacity = 0;
         visit_slot_pages(graph_, [&](BlockNumber block, const ReadSlots& slots) {
             pages_[block] = {static_cast<uint8_t>(slots.count()), slots.is_bare(), slots.head().is_open};
@@ -34,7 +34,7 @@ public:
             for (size_t slot = 0; slot < slots.count(); ++slot) {
                 check_slot(block, slots, slot);
                 if (slots[slot].has_row())
-                    visit(slots[slot].tid);
+                    visit(slots[slot].tid, slots.filter_bytes(slot));
             }
         });
         check_entry();
@@ -132,7 +132,7 @@ private:
 
 }  // namespace
 
-void verify(Relation index, index::TidVisitor visit) {
+void verify(Relation index, index::EntryVisitor visit) {
     Verifier(index).run(visit);
 }
 

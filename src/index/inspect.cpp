@@ -2,35 +2,104 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/sort.h"
 #include "index/open_index.h"
 
 extern "C" {
+#include "access/htup_details.h"
+#include "access/tableam.h"
 #include "commands/defrem.h"
+#include "common/hashfn.h"
 #include "utils/snapmgr.h"
 }
 
 namespace braid::index {
 namespace {
 
-Error row_damage(Relation index, ItemPointerData tid, const char* problem) {
-    return pg::corruption(
-        index, strformat("Row (%u,%u) %s.", ItemPointerGetBlockNumberNoCheck(&tid), tid.ip_posid, problem));
-}
+// A row as the index holds it: its address, and a digest of its filter columns.
+class Entry {
+public:
+    Entry(ItemPointerData tid, std::span<const std::byte> filter_bytes)
+        : bits_(pg::tid_number(tid) << 16 |
+                static_cast<uint16_t>(hash_bytes(reinterpret_cast<const unsigned char*>(filter_bytes.data()),
+                                                 static_cast<int>(filter_bytes.size())))) {}
 
-// Sorted, having checked the structure and that each row comes once.
-std::vector<uint64_t> indexed_rows(const OpenIndex& opened) {
-    std::vector<uint64_t> rows;
-    const BlockNumber table_pages = pg::page_count(opened.heap());
-    opened.method().verify(opened.index(), [&](ItemPointerData tid) {
-        if (ItemPointerGetBlockNumberNoCheck(&tid) >= table_pages)
-            throw row_damage(opened.index(), tid, "is in the index, but past the end of the table");
-        rows.push_back(pg::tid_number(tid));
-    });
-    std::sort(rows.begin(), rows.end());
-    if (const auto twice = std::adjacent_find(rows.begin(), rows.end()); twice != rows.end())
-        throw row_damage(opened.index(), pg::tid_from_number(*twice), "is in the index twice");
-    return rows;
-}
+    uint64_t row() const { return bits_ >> 16; }
+    BlockNumber block() const { return static_cast<BlockNumber>(bits_ >> 32); }
+    OffsetNumber offset() const { return static_cast<OffsetNumber>(row()); }
+    auto operator<=>(const Entry&) const = default;
+
+private:
+    uint64_t bits_;
+};
+
+class Verifier {
+public:
+    explicit Verifier(const OpenIndex& opened) : opened_(opened), width_(filter_width(opened.index())) {}
+
+    void run() {
+        read_index();
+        if (opened_.heap()->rd_tableam == GetHeapamTableAmRoutine())
+            check_addresses();
+        check_table();
+    }
+
+private:
+    [[noreturn]] void fail(Entry entry, const char* problem) const {
+        throw pg::corruption(opened_.index(),
+                             strformat("Row (%u,%u) %s.", entry.block(), entry.offset(), problem));
+    }
+
+    void read_index() {
+        opened_.method().verify(opened_.index(), [&](ItemPointerData tid, const std::byte* filter_bytes) {
+            entries_.emplace_back(tid, std::span(filter_bytes, width_));
+        });
+        sort_cancellably(entries_);
+        if (const auto twice = std::ranges::adjacent_find(entries_, {}, &Entry::row); twice != entries_.end())
+            fail(*twice, "is in the index twice");
+    }
+
+    // An address that VACUUM has freed will go to another row, which the index would then give by mistake.
+    void check_addresses() const {
+        const BlockNumber pages = pg::page_count(opened_.heap());
+        for (auto entry = entries_.begin(); entry != entries_.end();) {
+            check_interrupts();
+            if (entry->block() >= pages)
+                fail(*entry, "is in the index, but past the end of the table");
+            const pg::LockedPage page = pg::lock_any_page(opened_.heap(), entry->block(), pg::Lock::share);
+            for (; entry != entries_.end() && entry->block() == page.block(); ++entry)
+                if (!starts_a_row(BufferGetPage(page.buffer()), entry->offset()))
+                    fail(*entry, "is in the index, but not in the table");
+        }
+    }
+
+    static bool starts_a_row(Page page, OffsetNumber offset) {
+        if (offset < FirstOffsetNumber || offset > PageGetMaxOffsetNumber(page))
+            return false;
+        ItemId line = PageGetItemId(page, offset);
+        return ItemIdIsNormal(line)
+                   ? !HeapTupleHeaderIsHeapOnly(reinterpret_cast<HeapTupleHeader>(PageGetItem(page, line)))
+                   : ItemIdIsUsed(line);
+    }
+
+    void check_table() const {
+        std::vector<std::byte> filter_bytes(width_);
+        const auto check = [&](ItemPointerData tid, const Datum* values, const bool* nulls) {
+            encode_filter_columns(opened_.index(), values, nulls, filter_bytes);
+            const Entry expected(tid, filter_bytes);
+            const auto found = std::ranges::lower_bound(entries_, expected.row(), {}, &Entry::row);
+            if (found == entries_.end() || found->row() != expected.row())
+                fail(expected, "is in the table, but not in the index");
+            if (*found != expected)
+                fail(expected, "has other filter values in the index than in the table");
+        };
+        opened_.visit_columns(pg::call(GetLatestSnapshot), check);
+    }
+
+    const OpenIndex& opened_;
+    size_t width_;
+    std::vector<Entry> entries_;
+};
 
 }  // namespace
 
@@ -44,12 +113,7 @@ BRAID_FUNCTION(braid_index_info) {
 }
 
 BRAID_FUNCTION(braid_verify) {
-    const OpenIndex opened(PG_GETARG_OID(0), OpenIndex::Right::owner, ShareLock);
-    const std::vector<uint64_t> rows = indexed_rows(opened);
-    opened.visit_rows(pg::call(GetLatestSnapshot), [&](ItemPointerData tid, Datum, bool) {
-        if (!std::binary_search(rows.begin(), rows.end(), pg::tid_number(tid)))
-            throw row_damage(opened.index(), tid, "is in the table, but not in the index");
-    });
+    Verifier(OpenIndex(PG_GETARG_OID(0), OpenIndex::Right::owner, ShareLock)).run();
     PG_RETURN_BOOL(true);
 }
 

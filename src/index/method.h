@@ -44,7 +44,7 @@ struct Vacuum {
 };
 
 using TidTest = FunctionRef<bool(ItemPointerData)>;
-using TidVisitor = FunctionRef<void(ItemPointerData)>;
+using EntryVisitor = FunctionRef<void(ItemPointerData, const std::byte* filter_bytes)>;
 
 class Method {
 public:
@@ -78,7 +78,7 @@ public:
 
     virtual void describe(Relation index, Report& report) const = 0;
     // Checks the structure, and visits each row in the index. Writers and VACUUM are locked out.
-    virtual void verify(Relation index, TidVisitor visit) const = 0;
+    virtual void verify(Relation index, EntryVisitor visit) const = 0;
 
 protected:
     ~Method() = default;

@@ -75,21 +75,30 @@ void OpenIndex::as_owner(FunctionRef<void()> body) const {
     // Or the caller's own functions could stand in for those that the owner's code names.
     pg::call(set_config_option, "search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
              GUC_ACTION_SAVE, true, 0, false);
+    // The cached expressions have SQL functions inlined, as the caller's search_path resolved them.
+    index_->rd_indexprs = index_->rd_indpred = NIL;
     body();
     pg::call(AtEOXact_GUC, false, settings);
     SetUserIdAndSecContext(user, security);
 }
 
 void OpenIndex::visit_rows(Snapshot snapshot, FunctionRef<void(ItemPointerData, Datum, bool)> visit) const {
+    visit_columns(snapshot, [&](ItemPointerData tid, const Datum* values, const bool* nulls) {
+        visit(tid, values[0], nulls[0]);
+    });
+}
+
+void OpenIndex::visit_columns(Snapshot snapshot,
+                              FunctionRef<void(ItemPointerData, const Datum*, const bool*)> visit) const {
     pg::ScratchContext row_memory;
-    auto visit_row = [&](ItemPointerData tid, Datum value, bool is_null) {
+    auto visit_row = [&](ItemPointerData tid, const Datum* values, const bool* nulls) {
         const pg::InContext in_row(row_memory.get());
-        visit(tid, value, is_null);
+        visit(tid, values, nulls);
         row_memory.reset();
     };
     const IndexBuildCallback trampoline = [](Relation, ItemPointer tid, Datum* values, bool* nulls, bool,
                                              void* target) {
-        pg::fence([&] { (*static_cast<decltype(visit_row)*>(target))(*tid, values[0], nulls[0]); });
+        pg::fence([&] { (*static_cast<decltype(visit_row)*>(target))(*tid, values, nulls); });
     };
     as_owner([&] {
         pg::call([&] {

@@ -30,6 +30,10 @@ public:
     // for each, and the first column. What `visit` allocates in the current memory context is freed after.
     void visit_rows(Snapshot snapshot,
                     FunctionRef<void(ItemPointerData, Datum value, bool is_null)> visit) const;
+    // The same, with every column.
+    void visit_columns(
+        Snapshot snapshot,
+        FunctionRef<void(ItemPointerData, const Datum* values, const bool* nulls)> visit) const;
 
 private:
     LOCKMODE lock_;

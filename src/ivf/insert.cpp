@@ -5,6 +5,7 @@
 #include "ivf/retrain.h"
 #include "ivf/settings.h"
 #include "ivf/table_vectors.h"
+#include "pg/test_point.h"
 
 namespace braid::ivf {
 namespace {
@@ -31,6 +32,7 @@ std::optional<bool> try_append(const Writer& writer, const Generation& generatio
                                const lists::RowBatch& row) {
     lists::EncodedRows encoded;
     generation.model().encode(row, encoded);
+    pg::test_point("ivf row encoded");
     // This lock keeps the generation current, or the row could land in a list that was already moved.
     const pg::LockedPage metapage = lock_metapage(writer.index);
     const Meta& meta = metapage.as<Meta>();

@@ -35,7 +35,7 @@ public:
     void describe(Relation index, index::Report& report) const override {
         ivf::describe(family_, index, report);
     }
-    void verify(Relation index, index::TidVisitor visit) const override { ivf::verify(index, visit); }
+    void verify(Relation index, index::EntryVisitor visit) const override { ivf::verify(index, visit); }
 
 private:
     lists::Family family_;

@@ -11,6 +11,6 @@ void insert(lists::Family family, const index::NewRow& row);
 std::unique_ptr<index::Search> scan(lists::Family family, const index::SearchRequest& request);
 void vacuum(index::Vacuum& pass, index::TidTest is_dead);
 void describe(lists::Family family, Relation index, index::Report& report);
-void verify(Relation index, index::TidVisitor visit);
+void verify(Relation index, index::EntryVisitor visit);
 
 }  // namespace braid::ivf

@@ -10,6 +10,7 @@
 #include "ivf/table_vectors.h"
 #include "pg/memory.h"
 #include "pg/space.h"
+#include "pg/test_point.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -176,6 +177,7 @@ private:
         }
         progress.begun = std::max(progress.begun, progress.next);
         update_meta(writer_, [&](Meta& meta) { meta.progress.begun = progress.begun; });
+        pg::test_point("ivf rows read");
         current_->append(writer_, encoded, meta_.progress.next < meta_.progress.begun);
 
         update_meta(writer_, [&](Meta& meta) {

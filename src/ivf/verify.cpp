@@ -1,84 +1,132 @@
 // Every page that is reached names its kind, generation, list and position, so none can have two owners.
 #include <algorithm>
-#include <iterator>
 
+#include "core/sort.h"
 #include "ivf/draft.h"
 #include "ivf/operations.h"
+#include "ivf/retrain.h"
 
 namespace braid::ivf {
 namespace {
 
-using RowVisitor = FunctionRef<void(uint32_t position, lists::RowAddress)>;
+using RowVisitor = FunctionRef<void(Place, lists::RowAddress, const std::byte* filter_bytes)>;
 
-void check_list(Relation index, const List& list, RowVisitor visit) {
-    const Chain chain = list.chain();
-    bool has_open_page = chain.head == InvalidBlockNumber && chain.open == InvalidBlockNumber;
-    list.walk([&](const pg::LockedPage& page) {
-        if (page.tag().retired_at != 0)
-            throw pg::corruption(index, strformat("Block %u is free, but still in a list.", page.block()));
-        has_open_page |= page.block() == chain.open;
-        for (const lists::RowAddress address : addresses_in(page, list.layout()))
-            visit(page.tag().label, address);
-    });
-    if (!has_open_page)
-        throw pg::corruption(
-            index, strformat("Inserts would go to block %u, which is not in their list.", chain.open));
-}
+class Verifier {
+public:
+    Verifier(Relation index, index::EntryVisitor visit)
+        : index_(index), visit_(visit), meta_(read_meta(index)) {}
 
-// The rows that are in every table, sorted. One that is only in some was left by an insert that failed.
-// A row is as often in the result as it is in the table that repeats it most.
-std::vector<uint64_t> rows_of(Relation index, const Generation& generation) {
-    std::vector<uint64_t> common;
-    for (uint32_t first = 0; first < generation.lists(); first += generation.lists_per_table()) {
+    void run() {
+        if (meta_.previous.exists() != (meta_.stage == Stage::moving) ||
+            (!meta_.current.exists() && meta_.stage != Stage::steady))
+            throw pg::corruption(index_, "The metapage's generations do not fit its stage.");
+        check_list(DistancelessList(index_).list(), 0,
+                   [&](Place, lists::RowAddress address, const std::byte* filters) {
+                       visit_(tid_of(address), filters);
+                   });
+        if (meta_.current.exists())
+            check_generations();
+        check_ownership();
+    }
+
+private:
+    // They are read anew, not from the cache.
+    void check_generations() {
+        const Generation current(index_, meta_.current);
+        if (meta_.stage == Stage::training)
+            read_draft(index_, meta_, current.model().shape().dims);
+        const std::vector<uint64_t> rows = check_generation(current, [](Place, uint64_t) { return false; });
+        if (!meta_.previous.exists())
+            return;
+        check_generation(Generation(index_, meta_.previous), [&](Place place, uint64_t row) {
+            return place < meta_.progress.next ||
+                   (place < meta_.progress.begun && std::ranges::binary_search(rows, row));
+        });
+    }
+
+    // Visits the rows that are in every table and have not moved on, and returns the former, sorted. A row
+    // that is only in some tables was left by an insert that failed.
+    std::vector<uint64_t> check_generation(const Generation& generation,
+                                           FunctionRef<bool(Place, uint64_t)> has_moved) {
+        std::vector<uint64_t> common = check_table(generation, 0);
+        for (uint32_t first = generation.lists_per_table(); first < generation.lists();
+             first += generation.lists_per_table()) {
+            const std::vector<uint64_t> rows = check_table(generation, first);
+            std::erase_if(common, [&](uint64_t row) {
+                check_interrupts();
+                return !std::ranges::binary_search(rows, row);
+            });
+        }
+        for (uint32_t list = 0; list < generation.lists_per_table(); ++list)
+            visit_rows(generation.list(index_, list), list,
+                       [&](Place place, lists::RowAddress address, const std::byte* filters) {
+                           if (std::ranges::binary_search(common, address.number()) &&
+                               !has_moved(place, address.number()))
+                               visit_(tid_of(address), filters);
+                       });
+        return common;
+    }
+
+    // Returns the rows of the table that starts with this list, sorted.
+    std::vector<uint64_t> check_table(const Generation& generation, uint32_t first) {
         std::vector<uint64_t> rows;
         for (uint32_t list = first; list < first + generation.lists_per_table(); ++list)
-            check_list(index, generation.list(index, list),
-                       [&](uint32_t, lists::RowAddress address) { rows.push_back(address.number()); });
-        std::ranges::sort(rows);
-        if (first > 0) {
-            std::erase_if(rows, [&](uint64_t row) { return !std::ranges::binary_search(common, row); });
-            std::erase_if(common, [&](uint64_t row) { return !std::ranges::binary_search(rows, row); });
-        }
-        std::vector<uint64_t> merged;
-        std::ranges::set_union(common, rows, std::back_inserter(merged));
-        common = std::move(merged);
+            check_list(generation.list(index_, list), list,
+                       [&](Place, lists::RowAddress address, const std::byte*) {
+                           rows.push_back(address.number());
+                       });
+        sort_cancellably(rows);
+        if (std::ranges::adjacent_find(rows) != rows.end())
+            throw pg::corruption(index_, "A row is in the index twice.");
+        return rows;
     }
-    return common;
-}
+
+    void check_list(const List& list, uint32_t number, RowVisitor visit) {
+        const Chain chain = list.chain();
+        bool has_open_page = chain.head == InvalidBlockNumber && chain.open == InvalidBlockNumber;
+        list.walk([&](const pg::LockedPage& page) {
+            has_open_page |= page.block() == chain.open;
+            ++listed_pages_;
+        });
+        if (!has_open_page)
+            throw pg::corruption(
+                index_, strformat("Inserts would go to block %u, which is not in their list.", chain.open));
+        visit_rows(list, number, visit);
+    }
+
+    static void visit_rows(const List& list, uint32_t number, RowVisitor visit) {
+        list.walk([&](const pg::LockedPage& page) {
+            const std::byte* filters = list.layout().filters(block_of(page));
+            for (const lists::RowAddress address : addresses_in(page, list.layout())) {
+                visit({number, page.tag().label}, address, filters);
+                filters += list.layout().filter_bytes();
+            }
+        });
+    }
+
+    // No page of a list is free, and none that is in use is outside its list.
+    void check_ownership() const {
+        size_t list_pages = 0;
+        for (BlockNumber block = pg::page_count(index_); block-- > pg::kMetaBlock + 1;) {
+            check_interrupts();
+            const pg::LockedPage page = pg::lock_any_page(index_, block, pg::Lock::share);
+            list_pages += page.is(kListPage) && page.tag().retired_at == 0 && !is_orphan(meta_, page) ? 1 : 0;
+        }
+        if (list_pages != listed_pages_)
+            throw pg::corruption(index_, strformat("The lists have %zu pages, but %zu are in use for them.",
+                                                   listed_pages_, list_pages));
+    }
+
+    Relation index_;
+    index::EntryVisitor visit_;
+    Meta meta_;
+    size_t listed_pages_ = 0;
+};
 
 }  // namespace
 
-void verify(Relation index, index::TidVisitor visit) {
-    const Meta meta = read_meta(index);
-    if (meta.previous.exists() != (meta.stage == Stage::moving) ||
-        (!meta.current.exists() && meta.stage != Stage::steady))
-        throw pg::corruption(index, "The metapage's generations do not fit its stage.");
-    check_list(index, DistancelessList(index).list(),
-               [&](uint32_t, lists::RowAddress address) { visit(tid_of(address)); });
-    if (!meta.current.exists())
-        return;
-
-    // Read anew, not from the cache.
-    const Generation current(index, meta.current);
-    if (meta.stage == Stage::training)
-        read_draft(index, meta, current.model().shape().dims);
-    const std::vector<uint64_t> rows = rows_of(index, current);
-    for (const uint64_t row : rows)
-        visit(pg::tid_from_number(row));
-    if (!meta.previous.exists())
-        return;
-
-    const Generation previous(index, meta.previous);
-    for (uint32_t list = 0; list < previous.lists(); ++list) {
-        check_list(index, previous.list(index, list), [&](uint32_t position, lists::RowAddress address) {
-            const Place place{list, position};
-            const bool is_moved =
-                place < meta.progress.next ||
-                (place < meta.progress.begun && std::ranges::binary_search(rows, address.number()));
-            if (list < previous.lists_per_table() && !is_moved)
-                visit(tid_of(address));
-        });
-    }
+void verify(Relation index, index::EntryVisitor visit) {
+    Verifier(index, visit).run();
 }
 
 }  // namespace braid::ivf

@@ -1,6 +1,7 @@
 #include "pg/page.h"
 
 #include "pg/compat.h"
+#include "pg/test_point.h"
 
 extern "C" {
 #include "pgstat.h"
@@ -56,6 +57,7 @@ void LockedPage::reject(PageType expected) const {
 
 LockedPage lock_any_page(Relation index, BlockNumber block, Lock lock, Buffer recent,
                          BufferAccessStrategy strategy) {
+    test_point("page");
     // The server takes this number as a request to extend the file.
     if (block == InvalidBlockNumber)
         throw corruption(index, "A link leads to no block.");

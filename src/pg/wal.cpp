@@ -1,6 +1,7 @@
 // Edits are logged as generic WAL records, which any server replays without our library. We assemble the
 // record ourselves because GenericXLogFinish compares pages a byte at a time, at ten times the cost.
 #include "pg/wal.h"
+#include "pg/test_point.h"
 
 extern "C" {
 #include "access/generic_xlog.h"
@@ -90,6 +91,7 @@ MutablePage PageEdit::init(const LockedPage& page, PageType type, uint32_t gener
 }
 
 void PageEdit::commit() {
+    test_point("WAL record");
     const int count = std::exchange(count_, 0);
     if (logging_ == Logging::deferred) {
         for (int i = 0; i < count; ++i) {

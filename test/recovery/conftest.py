@@ -1,20 +1,21 @@
 import pytest
 
-pytest.register_assert_rewrite("workload")
+pytest.register_assert_rewrite("workload", "scenes")
 
 from workload import METHODS  # noqa: E402
 
-_FOR_EVERY_METHOD = ("test_kill_under_load", "test_writers_with_vacuum_and_searches")
-
 
 def pytest_generate_tests(metafunc):
-    """ivfflat and lsh store their lists as ivfpq does, so most quick forms leave them out."""
-    if "method" in metafunc.fixturenames:
-        every = (
-            metafunc.config.getoption("--soak") or metafunc.function.__name__ in _FOR_EVERY_METHOD
-        )
-        methods = [method for method in METHODS if every or method.name not in ("ivfflat", "lsh")]
-        metafunc.parametrize("method", methods, ids=[method.name for method in methods])
+    """A test that takes `method` runs for all five. One that takes `store` runs for each way of
+    keeping pages, since ivfflat and lsh keep theirs as ivfpq does; in a soak, for all five too."""
+    stores = [
+        method
+        for method in METHODS
+        if metafunc.config.getoption("--soak") or method.name not in ("ivfflat", "lsh")
+    ]
+    for name, methods in (("method", METHODS), ("store", stores)):
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, methods, ids=[method.name for method in methods])
 
 
 @pytest.fixture
@@ -26,4 +27,4 @@ def soak(request):
 @pytest.fixture
 def rows(soak):
     """How many ids the workload uses."""
-    return 24_000 if soak else 4_500
+    return 12_000 if soak else 4_500

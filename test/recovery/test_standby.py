@@ -4,17 +4,26 @@ import contextlib
 import random
 
 import psycopg
+import pytest
+from scenes import VACUUM, add_long_texts
 from workload import (
+    METHODS,
     check_answers,
+    check_cursor,
     check_index,
     check_random_search,
     churn,
     connect,
     create_indexed_table,
+    create_table,
     traffic,
+    upsert,
+    value_of,
 )
 
 from scripts.server import wait_until
+
+CONFLICTS = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)
 
 
 def catch_up(standby, primary):
@@ -33,12 +42,12 @@ def test_standby_then_promotion(new_server, method, rows, soak):
     answered = 0
     with traffic(primary.dsn(), method, rows, clients=2, without=["search"]) as running:
         while (running.steps < (2000 * soak or 40) or answered < 10) and not running.done.is_set():
-            conflicts = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)
-            with contextlib.suppress(*conflicts), connect(standby.dsn()) as db:
+            with contextlib.suppress(*CONFLICTS), connect(standby.dsn()) as db:
                 for _ in range(10):
                     check_random_search(db, method, chance)
                     answered += 1
     catch_up(standby, primary)
+    print(f"\n{method.name}: {running.steps} statements replayed, {answered} searches checked")
 
     with connect(standby.dsn()) as db:
         check_answers(db, method)
@@ -46,3 +55,60 @@ def test_standby_then_promotion(new_server, method, rows, soak):
         standby.promote()
         churn(standby.dsn(), method, rows, 30, seed=1)
         check_index(db, method)
+
+
+@pytest.mark.parametrize("feedback", ["off", "on"])
+def test_cursor_while_pages_are_reused(new_server, store, feedback):
+    """Once the cursor is open no row dies, so any conflict is over the index's pages."""
+    primary = new_server(wal_consistency_checking="generic", autovacuum="off")
+    standby = new_server(
+        standby_of=primary,
+        max_standby_streaming_delay=0,
+        hot_standby_feedback=feedback,
+        wal_receiver_status_interval=1,
+    )
+    create_indexed_table(primary.dsn(), store, 1300)
+    primary.sql("DELETE FROM items WHERE id % 8 = 0; SELECT count(*) FROM items")
+    catch_up(standby, primary)
+    firsts = iter([2000, 10_000])
+
+    def meanwhile():
+        if feedback == "on":
+            xmin = "SELECT backend_xmin FROM pg_stat_replication"
+            wait_until(lambda: primary.sql(xmin), "the standby's feedback")
+        first = next(firsts)
+        with connect(primary.dsn()) as db:
+            for part in range(3):
+                upsert(db, first + part * 1500, 300 if store.name == "hnsw" else 1500)
+                add_long_texts(db, -first - part * 20, 15)
+                db.execute(VACUUM)
+        catch_up(standby, primary)
+
+    allowed = CONFLICTS if feedback == "off" else ()
+    with connect(standby.dsn()) as db, contextlib.suppress(*allowed):
+        check_cursor(db, store, meanwhile)
+    primary.kill()
+    standby.promote()
+    with connect(standby.dsn()) as db:
+        check_index(db, store, 2)
+
+
+def test_unlogged_indexes_after_promotion(new_server):
+    primary = new_server()
+    standby = new_server(standby_of=primary)
+    for method in METHODS:
+        primary.sql(f"CREATE DATABASE {method.name} TEMPLATE postgres", "template1")
+        with connect(primary.dsn(method.name)) as db:
+            create_table(db, 200, "UNLOGGED")
+            db.execute(method.create_index())
+    catch_up(standby, primary)
+    with connect(standby.dsn("bm25")) as db:
+        for call in ("braid_index_info('searched')", "to_bm25query('b', 'searched')"):
+            with pytest.raises(psycopg.errors.FeatureNotSupported):
+                db.execute(f"SELECT {call}")
+    standby.promote()
+    for method in METHODS:
+        with connect(standby.dsn(method.name)) as db:
+            assert value_of(db, "SELECT count(*) FROM items") == 0
+            upsert(db, 0, 300)
+            check_index(db, method, 2)

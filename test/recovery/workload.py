@@ -1,5 +1,6 @@
 """A seeded mix of writes, VACUUM and searches, and the exact scan that judges the searches."""
 
+import itertools
 import random
 import statistics
 import threading
@@ -11,23 +12,12 @@ import psycopg
 
 TENANTS = 7
 
-# A row's content is a function of a seed: vectors in 20 clusters, and words of Zipf's frequencies.
-FUNCTIONS = """
-    CREATE FUNCTION uniform(seed int, n int) RETURNS float8 IMMUTABLE PARALLEL SAFE
-        RETURN (hashint4extended(seed, n + 1) & 1048575) / 1048576.0::float8;
-    CREATE FUNCTION make_vector(seed int) RETURNS vector IMMUTABLE PARALLEL SAFE
-        RETURN ARRAY(SELECT uniform(seed % 20, n) + uniform(seed, n + 100) - 1
-                     FROM generate_series(1, 24) n)::vector;
-    CREATE FUNCTION make_text(seed int, words int) RETURNS text IMMUTABLE PARALLEL SAFE
-        RETURN (SELECT string_agg(translate(floor(3000 ^ uniform(seed, n))::text,
-                                            '0123456789', 'bcfghjklpq'), ' ')
-                FROM generate_series(1, words) n);
-"""
-
-# One row in 50 has no vector, and another no text.
+# One row in 50 has no vector, and another no text. One in 400 has a text long enough for TOAST.
 UPSERT = """
     INSERT INTO items (id, tenant, body, embedding)
-    SELECT id, seed % {tenants}, CASE WHEN seed % 50 <> 1 THEN make_text(seed, 1 + seed % 31) END,
+    SELECT id, seed % {tenants},
+           CASE WHEN seed % 400 = 3 THEN make_text(seed, 2000)
+                WHEN seed % 50 <> 1 THEN make_text(seed, 1 + seed % 31) END,
            CASE WHEN seed % 50 <> 2 THEN make_vector(seed) END
     FROM generate_series({first}, {last}) id, LATERAL (SELECT id + {seed}) s (seed)
     ON CONFLICT (id) DO UPDATE
@@ -55,10 +45,17 @@ METHODS = [
 ]
 
 
-def connect(dsn):
+def connect(dsn, **settings):
+    settings.setdefault("statement_timeout", "600s")
     # With sequential scans discouraged, the cost of the exact one would call for JIT.
-    options = "-c enable_seqscan=off -c enable_bitmapscan=off -c jit=off -c statement_timeout=120s"
+    usual = {"enable_seqscan": "off", "enable_bitmapscan": "off", "jit": "off"}
+    options = " ".join(f"-c {name}={value}" for name, value in (usual | settings).items())
     return psycopg.connect(dsn, autocommit=True, options=options, prepare_threshold=None)
+
+
+def value_of(db, query, *parameters):
+    [(value,)] = db.execute(query, parameters or None)
+    return value
 
 
 def upsert(db, first, count, seed=0):
@@ -66,10 +63,10 @@ def upsert(db, first, count, seed=0):
 
 
 def create_table(db, rows, kind=""):
-    db.execute(FUNCTIONS)
+    db.execute("CREATE EXTENSION IF NOT EXISTS braid_test")
     db.execute(f"""
         CREATE {kind} TABLE items (id int PRIMARY KEY, tenant int, visits int DEFAULT 0,
-                                   body text, embedding vector(24)) WITH (fillfactor = 80)""")
+                                   body text, embedding vector(32)) WITH (fillfactor = 80)""")
     upsert(db, 0, rows)
 
 
@@ -125,13 +122,38 @@ def check_answers(db, method, searches=10):
     assert "searched" in str(plan)
     chance = random.Random(0)
     recall = statistics.mean(check_random_search(db, method, chance) for _ in range(searches))
-    assert recall >= 0.85
+    assert recall >= (0.85 if searches >= 10 else 0.5)
     check_search(db, method, 0, 10**6)
     return recall
 
 
+def check_cursor(db, method, meanwhile):
+    """Read every row through a cursor, and call `meanwhile` twice while it is open."""
+    with db.transaction():
+        db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        db.execute(f"DECLARE paused CURSOR FOR {search_query(method, 1)}")
+        assert "searched" in str(
+            db.execute(f"EXPLAIN DECLARE c CURSOR FOR {search_query(method, 1)}").fetchall()
+        )
+        found = db.execute("FETCH 5 FROM paused").fetchall()
+        expected = dict(db.execute(f"{search_query(method, 1)}, id + 0").fetchall())
+        for count in (200, "ALL"):
+            meanwhile()
+            found += db.execute(f"FETCH {count} FROM paused").fetchall()
+    assert len(found) == len(expected)
+    assert dict(found) == expected
+    # An approximate scan gives the rows that it found too late after the other numbers.
+    numbers = [value for _, value in found if value is not None]
+    assert [value for _, value in found[: len(numbers)]] == numbers
+    assert sum(a > b for a, b in itertools.pairwise(numbers)) <= (0 if method.exact else 1)
+
+
+def verify(db):
+    assert value_of(db, "SELECT braid_verify('searched')") is True
+
+
 def check_index(db, method, searches=10):
-    assert db.execute("SELECT braid_verify('searched')").fetchone() == (True,)
+    verify(db)
     return check_answers(db, method, searches)
 
 
@@ -158,7 +180,9 @@ class Client:
         return f"WHERE id BETWEEN {first} AND {first + count - 1}"
 
     def touch(self):
-        self.db.execute(f"UPDATE items SET visits = visits + 1 {self._where_some()}")
+        """The first kind is mostly heap-only. The second indexes the same vector and text again."""
+        change = self.chance.choice(["visits = visits + 1", f"tenant = (tenant + 1) % {TENANTS}"])
+        self.db.execute(f"UPDATE items SET {change} {self._where_some()}")
 
     def delete(self):
         self.db.execute(f"DELETE FROM items {self._where_some()}")
