@@ -13,6 +13,7 @@ RowReader::RowReader(Relation heap, Relation index, Snapshot snapshot)
     pg::call([&] {
         fetcher_.emplace(heap, snapshot);
         slot_ = table_slot_create(heap, nullptr);
+        next_slot_ = table_slot_create(heap, nullptr);
         row_memory_ =
             AllocSetContextCreateInternal(CurrentMemoryContext, "pg_braid row", ALLOCSET_DEFAULT_SIZES);
         if (column_ != InvalidAttrNumber)
@@ -28,11 +29,22 @@ void RowReader::close() {
     pg::call([&] {
         toast_.close();
         ExecDropSingleTupleTableSlot(slot_);
+        ExecDropSingleTupleTableSlot(next_slot_);
         fetcher_->close();
         MemoryContextDelete(row_memory_);
         if (executor_ != nullptr)
             FreeExecutorState(executor_);
     });
+}
+
+// 0 unless that is worth the fetch.
+Datum RowReader::value_after(Datum value, std::span<const ItemPointerData> coming) {
+    if (coming.empty() || expression_ != nullptr || !VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)) ||
+        !fetcher_->fetch(coming.front(), next_slot_))
+        return 0;
+    bool is_null = false;
+    const Datum next = slot_getattr(next_slot_, column_, &is_null);
+    return is_null ? 0 : next;
 }
 
 RowReader::Found RowReader::read(ItemPointerData tid, FunctionRef<void(Datum)> use,
@@ -50,7 +62,7 @@ RowReader::Found RowReader::read(ItemPointerData tid, FunctionRef<void(Datum)> u
                                 ? slot_getattr(slot_, column_, &is_null)
                                 : ExecEvalExpr(expression_, GetPerTupleExprContext(executor_), &is_null);
         if (!is_null)
-            use(toast_.detoast(value));
+            use(toast_.detoast(value, value_after(value, coming)));
         MemoryContextSwitchTo(caller_memory);
         MemoryContextReset(row_memory_);
         return is_null ? Found::null : Found::value;

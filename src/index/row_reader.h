@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "pg/row_fetcher.h"
+#include "pg/fence.h"
 #include "pg/toast.h"
 
 extern "C" {
@@ -35,10 +35,13 @@ public:
                std::span<const ItemPointerData> coming = {});
 
 private:
+    Datum value_after(Datum value, std::span<const ItemPointerData> coming);
+
     AttrNumber column_;
     pg::ToastReader toast_;
     std::optional<pg::RowFetcher> fetcher_;
     TupleTableSlot* slot_ = nullptr;
+    TupleTableSlot* next_slot_ = nullptr;
     MemoryContext row_memory_ = nullptr;
     // For an index on an expression.
     EState* executor_ = nullptr;

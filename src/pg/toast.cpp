@@ -1,12 +1,14 @@
 #include "pg/toast.h"
 
+#include <span>
+
 #include "pg/compat.h"
 
 extern "C" {
 #include "access/detoast.h"
-#include "access/htup_details.h"
-#include "access/relscan.h"
+#include "access/heaptoast.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/toast_internals.h"
 #include "catalog/pg_am_d.h"
 #include "utils/fmgroids.h"
@@ -20,61 +22,86 @@ enum ChunkColumn : AttrNumber { kValueId = 1, kChunkNumber, kChunkData };
 }  // namespace
 
 void ToastReader::open() {
-    MemoryContext caller_memory = MemoryContextSwitchTo(memory_);
     table_ = table_open(toast_table_, AccessShareLock);
     // Another table access method may lay its chunks out otherwise.
-    if (table_->rd_rel->relam == HEAP_TABLE_AM_OID) {
-        const int valid = toast_open_indexes(table_, AccessShareLock, &indexes_, &index_count_);
-        ScanKeyData key;
-        ScanKeyInit(&key, kValueId, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(InvalidOid));
-        BRAID_INIT_TOAST_SNAPSHOT(snapshot_);
-        scan_ = systable_beginscan_ordered(table_, indexes_[valid], &snapshot_, 1, &key);
-    }
-    MemoryContextSwitchTo(caller_memory);
+    if (table_->rd_rel->relam != HEAP_TABLE_AM_OID)
+        return;
+    const int valid = toast_open_indexes(table_, AccessShareLock, &indexes_, &index_count_);
+    BRAID_INIT_TOAST_SNAPSHOT(snapshot_);
+    scan_ = compat::begin_index_scan(table_, indexes_[valid], &snapshot_, 1, 0);
+    fetcher_.emplace(table_, &snapshot_);
+    slot_ = table_slot_create(table_, nullptr);
 }
 
-// Whatever is out of the ordinary, damage included, is left to the server.
-Datum ToastReader::detoast(Datum value) {
-    const auto by_server = [&] { return PointerGetDatum(PG_DETOAST_DATUM_PACKED(value)); };
-    if (!VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)))
-        return by_server();
+ToastReader::Chunks ToastReader::find(Datum value) {
+    if (value == 0 || !VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)))
+        return {};
     varatt_external pointer;
     std::memcpy(&pointer, VARDATA_EXTERNAL(DatumGetPointer(value)), sizeof pointer);
-    if (pointer.va_toastrelid != toast_table_ || VARATT_EXTERNAL_IS_COMPRESSED(pointer))
-        return by_server();
+    const size_t size = VARATT_EXTERNAL_GET_EXTSIZE(pointer);
+    if (pointer.va_toastrelid != toast_table_ || VARATT_EXTERNAL_IS_COMPRESSED(pointer) ||
+        size > kMostChunks * TOAST_MAX_CHUNK_SIZE)
+        return {};
+    if (pointer.va_valueid == expected_.value)
+        return expected_;
+
+    MemoryContext caller_memory = MemoryContextSwitchTo(memory_);
     if (table_ == nullptr)
         open();
-    if (scan_ == nullptr)
-        return by_server();
+    Chunks chunks{pointer.va_valueid, size, 0, {}};
+    if (scan_ != nullptr) {
+        ScanKeyData key;
+        ScanKeyInit(&key, kValueId, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(chunks.value));
+        index_rescan(scan_, &key, 1, nullptr, 0);
+        while (chunks.count * TOAST_MAX_CHUNK_SIZE < size) {
+            const ItemPointerData* tid = index_getnext_tid(scan_, ForwardScanDirection);
+            if (tid == nullptr)
+                break;
+            fetcher_->expect_page(*tid);
+            chunks.tids[chunks.count++] = *tid;
+        }
+    }
+    MemoryContextSwitchTo(caller_memory);
+    return chunks;
+}
 
-    const size_t size = VARATT_EXTERNAL_GET_EXTSIZE(pointer);
-    auto* whole = static_cast<varlena*>(palloc(VARHDRSZ + size));
-    SET_VARSIZE(whole, VARHDRSZ + size);
-    MemoryContext caller_memory = MemoryContextSwitchTo(memory_);
-    ScanKeyData key = scan_->iscan->keyData[0];
-    key.sk_argument = ObjectIdGetDatum(pointer.va_valueid);
-    index_rescan(scan_->iscan, &key, 1, nullptr, 0);
+// The index is no longer pinned, so each chunk is checked to be the one that it named.
+varlena* ToastReader::join(const Chunks& chunks) {
+    auto* whole = static_cast<varlena*>(palloc(VARHDRSZ + chunks.size));
+    SET_VARSIZE(whole, VARHDRSZ + chunks.size);
     size_t filled = 0;
-    for (int32 number = 0; filled < size; ++number) {
-        HeapTuple chunk = systable_getnext_ordered(scan_, ForwardScanDirection);
-        bool is_null = false;
-        if (chunk == nullptr ||
-            DatumGetInt32(fastgetattr(chunk, kChunkNumber, table_->rd_att, &is_null)) != number)
-            break;
-        const char* data = DatumGetPointer(fastgetattr(chunk, kChunkData, table_->rd_att, &is_null));
-        if (is_null || VARATT_IS_EXTERNAL(data) || VARATT_IS_COMPRESSED(data) ||
-            VARSIZE_ANY_EXHDR(data) > size - filled)
+    for (size_t number = 0; number < chunks.count && fetcher_->fetch(chunks.tids[number], slot_); ++number) {
+        slot_getallattrs(slot_);
+        const Datum* columns = slot_->tts_values;
+        const char* data = DatumGetPointer(columns[kChunkData - 1]);
+        if (DatumGetObjectId(columns[kValueId - 1]) != chunks.value ||
+            DatumGetInt32(columns[kChunkNumber - 1]) != static_cast<int32>(number) ||
+            slot_->tts_isnull[kChunkData - 1] || VARATT_IS_EXTERNAL(data) || VARATT_IS_COMPRESSED(data) ||
+            VARSIZE_ANY_EXHDR(data) > chunks.size - filled)
             break;
         std::memcpy(VARDATA(whole) + filled, VARDATA_ANY(data), VARSIZE_ANY_EXHDR(data));
         filled += VARSIZE_ANY_EXHDR(data);
     }
-    MemoryContextSwitchTo(caller_memory);
-    return filled == size ? PointerGetDatum(whole) : by_server();
+    return filled == chunks.size ? whole : nullptr;
+}
+
+// Whatever is out of the ordinary, damage included, is left to the server.
+Datum ToastReader::detoast(Datum value, Datum next) {
+    if (const Chunks chunks = find(value); chunks.count > 0) {
+        for (const ItemPointerData tid : std::span(chunks.tids).first(chunks.count))
+            fetcher_->expect_row(tid, BLCKSZ);
+        expected_ = find(next);
+        if (varlena* whole = join(chunks))
+            return PointerGetDatum(whole);
+    }
+    return PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
 }
 
 void ToastReader::close() {
     if (scan_ != nullptr) {
-        systable_endscan_ordered(scan_);
+        ExecDropSingleTupleTableSlot(slot_);
+        fetcher_->close();
+        index_endscan(scan_);
         toast_close_indexes(indexes_, index_count_, AccessShareLock);
     }
     if (table_ != nullptr)
