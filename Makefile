@@ -25,7 +25,7 @@ quoted = '$(subst ','\'',$(1))'
 build_packages = g++ cmake ninja-build libhwy-dev libeigen3-dev libicu-dev libstemmer-dev
 
 .PHONY: all packages install install-vector-alias test-clients fuzz installcheck clean serve stop test check check-asserts \
-        check-sanitized soak bench demo package
+        check-sanitized check-upgrade soak bench demo package
 .NOTPARALLEL:
 .SILENT:
 MAKEFLAGS += --no-print-directory
@@ -97,6 +97,12 @@ check-asserts:
 # SANITIZE=1 also works for serve and soak.
 check-sanitized:
 	$(MAKE) check SANITIZE=1
+
+# From the PostgreSQL of PG_CONFIG to conda-forge's 18, or to that of UPGRADE_TO.
+check-upgrade:
+	newer=$(or $(UPGRADE_TO),$$(python3 -m scripts.conda 18)) && \
+	    $(MAKE) PG= PG_CONFIG=$$newer targets=braid_test && \
+	    $(MAKE) check ONLY="test/recovery -k pg_upgrade --upgrade-to=$$newer"
 
 soak: targets = braid_test
 soak: all

@@ -126,6 +126,12 @@ class Installation:
             subprocess.run([*alias, extensions], stdout=subprocess.DEVNULL, check=True)
         subprocess.run(["chmod", "-R", "a+rX", self.root], check=True)
 
+    def mirror_programs(self) -> Path:
+        """A whole bindir, for pg_upgrade. pg_ctl is a copy, since it starts the server beside it."""
+        shutil.copy(self.original("bindir") / "pg_ctl", self.mirrored("bindir"))
+        _link(self.original("bindir").iterdir(), self.mirrored("bindir"))
+        return self.mirrored("bindir")
+
     def add_test_extension(self) -> None:
         """Add braid_test, whose functions can damage any index, if it has been built."""
         for library in build_folder(self.pg_config).glob("braid_test.so"):

@@ -76,7 +76,7 @@ def _postmaster(data: Path) -> int | None:
 
 
 def _pass_on_priority(pid: int) -> None:
-    """A server has a session of its own, and Linux shares the CPU among sessions, whatever `nice` says."""
+    """A server has its own session, and Linux shares the CPU by session before it heeds `nice`."""
     if (niceness := os.nice(0)) <= 0:
         return
     with contextlib.suppress(OSError):

@@ -18,6 +18,7 @@ from scripts.testing.collectors import collector_for
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--pg-config", default=shutil.which("pg_config"), help="PostgreSQL to test on")
     parser.addoption("--soak", type=float, default=0, help="share of the long fault tests to run")
+    parser.addoption("--upgrade-to", help="pg_config of a newer PostgreSQL, for pg_upgrade")
 
 
 def pytest_configure(config: pytest.Config) -> None:

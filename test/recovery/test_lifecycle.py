@@ -71,7 +71,7 @@ def test_index_rolled_back_to_a_savepoint(dsn, method):
 
 
 def test_heap_only_updates(dsn, method):
-    """The index is on an expression of a toasted column, and its rows are at the heads of chains."""
+    """The index is on an expression of a toasted column, and holds the heads of the chains."""
     column, operator_class = [*method.column.split(), ""][:2]
     operand = "lower(body)" if column == "body" else "(subvector(embedding, 1, 600)::vector(600))"
     distance = method.distance.replace(column, operand).replace(
@@ -82,7 +82,8 @@ def test_heap_only_updates(dsn, method):
         db.execute(f"""
             CREATE EXTENSION braid_test;
             CREATE TABLE items WITH (fillfactor = 20) AS
-                SELECT id, 0 AS visits, make_text(id, 900 + id) AS body, make_vector(id, 700) AS embedding
+                SELECT id, 0 AS visits, make_text(id, 900 + id) AS body,
+                       make_vector(id, 700) AS embedding
                 FROM generate_series(1, 150) id;
             ALTER TABLE items ALTER body SET STORAGE EXTERNAL;
             UPDATE items SET body = body || '';

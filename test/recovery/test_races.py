@@ -1,4 +1,4 @@
-"""An operation stops between two of its page reads, while another backend changes all that it can."""
+"""An operation stops between two pages, while another backend changes all that it can."""
 
 from concurrent.futures import ThreadPoolExecutor
 
