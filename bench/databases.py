@@ -81,6 +81,15 @@ class Database:
             "SELECT pg_prewarm(oid) FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 't', 'i')"
         )
 
+    def leave_kernel_cache(self) -> None:
+        """Make the next reads of this database's files go to the disk."""
+        oid = self.value("SELECT oid::text FROM pg_database WHERE datname = current_database()")
+        for path in (self.server.data / "base" / oid).iterdir():
+            if path.stat().st_size > 2**20:
+                with path.open("rb") as file:
+                    os.fsync(file)
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
     @contextmanager
     def copy(self) -> Iterator["Database"]:
         """A warm copy to change at will. This database must have no open connection."""

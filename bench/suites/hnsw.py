@@ -1,6 +1,7 @@
 """HNSW beside pgvector, VectorChord and hnswlib, all with m = 16 and ef_construction = 64."""
 
 import math
+import statistics
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from bench.memory import peak_memory
 from bench.recall import Searcher, nearest_query, sql_searcher
 from bench.report import duration, megabytes, point, ratio
 from bench.tables import create_table
-from bench.timing import Calls, race
+from bench.timing import Calls, Workload, race, timed
 from scripts.cache import cached
 
 SETS = ("words", "fashion", "passages", "passages768")
@@ -24,6 +25,7 @@ EF_CONSTRUCTION = 64
 
 _EXTENSIONS = {OURS: "pg_braid", "pgvector": "vector"}
 _PEER = "pgvector"
+_INSERT_NEW = "INSERT INTO items SELECT -1 - id, embedding FROM new"
 
 
 def _create_index(data: Dataset) -> str:
@@ -117,6 +119,9 @@ def hnswlib(bench: Bench, spec: str) -> None:
     data = vectors.load(spec)
     searchers = {"hnswlib": _hnswlib(data), OURS: _searcher(indexed(bench, OURS, spec), data)}
     _compare(bench, {f"recall {target}": (searchers, target) for target in (0.95, 0.99)})
+    no_search = "SELECT id FROM items WHERE $1::vector IS NOT NULL LIMIT 10"
+    floor = race({OURS: indexed(bench, OURS, spec).queries(no_search, data.queries)}, 0.5)
+    bench.row({"Query": "any ten rows", OURS: duration(floor[OURS])})
 
 
 def _vectorchord(bench: Bench, spec: str) -> dict[str, Searcher]:
@@ -162,22 +167,34 @@ def curve(bench: Bench, spec: str) -> None:
     bench.plot(recall.curves(searchers))
 
 
+def _cold_seconds(database: Database, queries: Workload) -> float:
+    """The median of five rounds of four queries, each begun with nothing in the kernel's cache."""
+    rounds = []
+    for first in range(0, 20, 4):
+        database.leave_kernel_cache()
+        rounds.append(timed(queries.run, range(first, first + 4)) / 4)
+    return statistics.median(rounds)
+
+
 @case(*SETS)
 def small_buffers(bench: Bench, spec: str) -> None:
-    """Recall 0.95 with `shared_buffers` at a quarter of our index. The kernel's cache is warm."""
+    """Recall 0.95 with `shared_buffers` at a quarter of our index."""
     searchers = _searchers(bench, spec)
-    for searcher in searchers.values():
-        searcher.effort_for(0.95)
-    size = indexed(bench, OURS, spec).index_bytes() // 4
+    databases = {side: indexed(bench, side, spec) for side in searchers}
+    efforts = {side: searcher.effort_for(0.95) for side, searcher in searchers.items()}
+    size = databases[OURS].index_bytes() // 4
     bench.start_timing()
     with bench.restarted(f"-c shared_buffers={size // 1024}kB"):
-        points = recall.at_recall(searchers, 0.95)
-    cells = {name: point(found) for name, found in points.items()}
-    lead = ratio(points[_PEER].seconds, points[OURS].seconds)
-    bench.row({"shared_buffers": megabytes(size), **cells, "Ratio": lead})
+        queries = {side: searchers[side].at(effort) for side, effort in efforts.items()}
+        warm = race(queries)
+        cold = {side: _cold_seconds(databases[side], queries[side]) for side in queries}
+    for cache, times in (("warm", warm), ("cold", cold)):
+        cells = {side: duration(seconds) for side, seconds in times.items()}
+        lead = ratio(times[_PEER], times[OURS])
+        bench.row({"Buffers": megabytes(size), "Kernel's cache": cache, **cells, "Ratio": lead})
 
 
-@case(*SETS, "words_ip")
+@case(*SETS, "words_ip", "words_l2")
 def defaults(bench: Bench, spec: str) -> None:
     """Recall@10 and time with no option or setting, for an index made after the rows and before."""
     data = vectors.load(spec)
@@ -255,6 +272,42 @@ def build_64mb(bench: Bench, spec: str) -> None:
     bench.row({**cells, "Slower by": ratio(seconds["64MB"], seconds["2GB"])})
 
 
+@case("large:200000", "large")
+def scale(bench: Bench, spec: str) -> None:
+    """Our build with 2GB of memory, and a query with no settings. In brackets: its recall@10."""
+    data = vectors.load(spec)
+    database = bench.database(OURS, spec)
+    bench.start_timing(prewarm=False)
+    with peak_memory(database.server) as peak:
+        seconds = database.time(_create_index(data))
+    try:
+        queries = database.queries(nearest_query(data, 10), data.queries)
+        found = data.recall(queries.answers(), 10)
+        bench.row(
+            {
+                "Build": duration(seconds),
+                "Peak": megabytes(peak()),
+                "Size": megabytes(database.index_bytes()),
+                "Query": f"{duration(race({OURS: queries})[OURS])} ({found:.3f})",
+            }
+        )
+    finally:
+        database.time("DROP INDEX items_embedding_idx")
+
+
+def _cost_per_row(database: Database, statement: str, rows: int) -> list[float]:
+    """Seconds, and bytes of WAL."""
+    database.time("CHECKPOINT")
+    start = database.value("SELECT pg_current_wal_insert_lsn()::text")
+    seconds = database.time(statement)
+    wal = database.value(f"SELECT (pg_current_wal_insert_lsn() - '{start}')::float8")
+    return [seconds / rows, wal / rows]
+
+
+def _time_and_wal(cost: list[float]) -> str:
+    return f"{duration(cost[0])}, {cost[1] / 1000:.0f} kB"
+
+
 @case(*SETS)
 def insert(bench: Bench, spec: str) -> None:
     """One INSERT of the held-out queries into the full index: time and WAL for each row."""
@@ -263,19 +316,31 @@ def insert(bench: Bench, spec: str) -> None:
     def measure(copy: Database) -> list[float]:
         with copy.connect() as connection:
             create_table(connection, "new", data.queries)
-        start = copy.value("SELECT pg_current_wal_insert_lsn()::text")
-        seconds = copy.time("INSERT INTO items SELECT -1 - id, embedding FROM new")
-        wal = copy.value(f"SELECT (pg_current_wal_insert_lsn() - '{start}')::float8")
-        return [seconds / len(data.queries), wal / len(data.queries)]
+        return _cost_per_row(copy, _INSERT_NEW, len(data.queries))
 
     ours, peer = _both(bench, {side: indexed(bench, side, spec) for side in _EXTENSIONS}, measure)
     bench.row(
-        {
-            OURS: f"{duration(ours[0])}, {ours[1] / 1000:.1f} kB",
-            _PEER: f"{duration(peer[0])}, {peer[1] / 1000:.1f} kB",
-            "Ratio": ratio(peer[0], ours[0]),
-        }
+        {OURS: _time_and_wal(ours), _PEER: _time_and_wal(peer), "Ratio": ratio(peer[0], ours[0])}
     )
+
+
+@case(*SETS)
+def update(bench: Bench, spec: str) -> None:
+    """Our time and WAL for each row, for new rows and for new versions with the same vector."""
+    data = vectors.load(spec)
+    count = len(data.queries)
+    statements = {
+        "INSERT": _INSERT_NEW,
+        "UPDATE": f"UPDATE items SET id = id + {len(data.rows)} WHERE id BETWEEN 0 AND {count - 1}",
+    }
+    database = indexed(bench, OURS, spec)
+    bench.start_timing(prewarm=False)
+    with database.copy() as copy:
+        copy.time("CREATE INDEX ON items (id)")  # So that no update is heap-only.
+        with copy.connect() as connection:
+            create_table(connection, "new", data.queries)
+        costs = {name: _cost_per_row(copy, sql, count) for name, sql in statements.items()}
+    bench.row({name: _time_and_wal(cost) for name, cost in costs.items()})
 
 
 @case(*SETS)

@@ -45,7 +45,8 @@ private:
 
     void forget_dead_rows(BlockNumber block, index::TidTest is_dead) {
         index::Vacuum::pause();
-        const std::optional<SlotPage> locked = graph_.lock_if_slots(block, pg::Lock::exclusive);
+        const std::optional<SlotPage> locked =
+            graph_.lock_if_slots(block, pg::Lock::exclusive, vacuum_.strategy);
         if (!locked)
             return;
         graph_.change(*locked, [&](WriteSlots slots) {

@@ -1,7 +1,7 @@
 #include "index/open_index.h"
 
 #include "pg/compat.h"
-#include "pg/memory.h"
+#include "pg/row_visitor.h"
 
 extern "C" {
 #include "access/table.h"
@@ -90,23 +90,14 @@ void OpenIndex::visit_rows(Snapshot snapshot, FunctionRef<void(ItemPointerData, 
 
 void OpenIndex::visit_columns(Snapshot snapshot,
                               FunctionRef<void(ItemPointerData, const Datum*, const bool*)> visit) const {
-    pg::ScratchContext row_memory;
-    auto visit_row = [&](ItemPointerData tid, const Datum* values, const bool* nulls) {
-        const pg::InContext in_row(row_memory.get());
-        visit(tid, values, nulls);
-        row_memory.reset();
-    };
-    const IndexBuildCallback trampoline = [](Relation, ItemPointer tid, Datum* values, bool* nulls, bool,
-                                             void* target) {
-        pg::fence([&] { (*static_cast<decltype(visit_row)*>(target))(*tid, values, nulls); });
-    };
+    pg::RowVisitor rows(visit);
     as_owner([&] {
         pg::call([&] {
             IndexInfo* info = BuildIndexInfo(index_);
             info->ii_Concurrent = true;
             Snapshot registered = RegisterSnapshot(snapshot);
             TableScanDesc scan = table_beginscan_strat(heap_, registered, 0, nullptr, true, false);
-            table_index_build_scan(heap_, index_, info, false, false, trampoline, &visit_row, scan);
+            table_index_build_scan(heap_, index_, info, false, false, &pg::RowVisitor::callback, &rows, scan);
             UnregisterSnapshot(registered);
         });
     });

@@ -4,8 +4,6 @@
 #include <atomic>
 #include <new>
 
-#include "pg/memory.h"
-
 extern "C" {
 #include "access/genam.h"
 #include "access/parallel.h"
@@ -227,23 +225,12 @@ void Team::share_out(size_t count, FunctionRef<void(size_t)> visit) {
 }
 
 void Team::scan_table(TableRowCallback visit) {
-    ScratchContext row_memory;
-    const auto visit_row = [&](ItemPointerData tid, const Datum* values, const bool* nulls) {
-        {
-            const InContext in_row(row_memory.get());
-            visit(tid, values, nulls);
-        }
-        row_memory.reset();
-    };
-    TableRowCallback callback = visit_row;
-    const IndexBuildCallback trampoline = [](Relation, ItemPointer tid, Datum* values, bool* nulls, bool,
-                                             void* target) {
-        fence([&] { (*static_cast<TableRowCallback*>(target))(*tid, values, nulls); });
-    };
+    RowVisitor rows(visit);
     state_.table_rows += static_cast<uint64_t>(call([&] {
         TableScanDesc scan =
             state_.scan_offset != 0 ? table_beginscan_parallel(heap_, state_.scan()) : nullptr;
-        return table_index_build_scan(heap_, index_, info_, true, is_leader(), trampoline, &callback, scan);
+        return table_index_build_scan(heap_, index_, info_, true, is_leader(), &RowVisitor::callback, &rows,
+                                      scan);
     }));
     if (info_->ii_BrokenHotChain)
         state_.has_broken_hot_chain = true;

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "pg/fence.h"
+#include "pg/row_visitor.h"
 
 struct BufFile;
 struct IndexInfo;
@@ -48,8 +48,6 @@ public:
 private:
     BufFile* file_;
 };
-
-using TableRowCallback = FunctionRef<void(ItemPointerData tid, const Datum* values, const bool* nulls)>;
 
 // One member's view of the team. With no workers, the leader is a team of one.
 class Team {

@@ -110,10 +110,23 @@ def test_inner_product_ranks_compare_across_codecs(db):
     assert Table(db, "ip").index().add(rows).recall(QUERIES) >= 0.95
 
 
+@pytest.mark.parametrize("metric", ["ip", "l2"])
+def test_hubs_among_rows_that_come_after_the_index(db, metric):
+    """In many dimensions, the longest or shortest rows are near to all, and crowd out links."""
+    random = np.random.default_rng(8)
+    centres = random.normal(size=(1500, 192))
+    rows = centres[random.integers(1500, size=20100)] + 1.5 * random.normal(size=(20100, 192))
+    rows = (rows * random.lognormal(0, 0.1, size=(20100, 1))).astype("f4")
+    table = Table(db, metric).index().add(rows[100:])
+    recall = table.recall(rows[:100], by_graph=False)
+    assert recall >= 0.95
+    assert table.info()["measured_recall"] <= recall + 0.025
+
+
 def test_tight_clusters_far_from_the_origin_keep_more_precision(db):
     table = Table(db).add(embeddings(ROWS, spread=0.002) + 100).index()
     assert table.info()["options"]["quantizer"] == "none"
-    assert table.recall(embeddings(40, seed=2, spread=0.002) + 100) >= 0.95
+    assert table.recall(embeddings(40, seed=2, spread=0.002) + 100, by_graph=False) >= 0.95
 
 
 def test_rows_that_drift_get_new_codes(db):

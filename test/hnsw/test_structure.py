@@ -1,5 +1,7 @@
 """Equal vectors, wide vectors, bad input and damaged pages."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import psycopg
 import pytest
@@ -32,6 +34,25 @@ def test_updates_that_keep_the_vector_reuse_its_node(db):
     assert sizes[-1] <= 1.3 * fresh
     assert table.info()["dead_rows"] == 0
     assert table.recall(embeddings(40, seed=2)) >= 0.95
+
+
+def test_a_parallel_build_reports_its_progress(db):
+    Table(db).add(embeddings(20000))
+    db.execute("ALTER TABLE t SET (parallel_workers = 1)")
+    progress = """
+        SELECT phase, tuples_total, tuples_done > 0,
+               EXISTS (SELECT FROM pg_stat_activity WHERE leader_pid = p.pid)
+          FROM pg_stat_progress_create_index p WHERE datname = current_database()"""
+    wanted, seen = ("building index: linking neighbors", 20000, True, True), set()
+    with psycopg.connect(db.info.dsn, autocommit=True) as watcher, ThreadPoolExecutor() as pool:
+        for _ in range(10):  # A busy machine may keep the watcher from one whole build.
+            build = pool.submit(db.execute, "CREATE INDEX ON t USING hnsw (v vector_l2_ops)")
+            while not build.done():
+                seen.update(watcher.execute(progress))
+            build.result()
+            if wanted in seen:
+                break
+    assert wanted in seen
 
 
 @pytest.mark.parametrize(
