@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "core/error.h"
 #include "core/lists/calibration.h"
@@ -157,7 +158,9 @@ private:
 
 void expect_sound_estimates(const Design& design, size_t dims, float offset) {
     Matrix rows = normal_rows(401, dims, 3);
-    for (float& value : rows.values())
+    // A negative offset moves only some rows, and so parts the lists that share a table from those that do
+    // not.
+    for (float& value : offset < 0 ? rows.values().last(60 * dims) : rows.values())
         value += offset;
     for (size_t row = 0; row < rows.rows(); ++row)
         normalize_for(design.metric, rows[row]);
@@ -190,7 +193,7 @@ void expect_sound_estimates(const Design& design, size_t dims, float offset) {
 
 TEST(Prober, StrictBoundsHoldAndErrorsAreOfTheRightSize) {
     for (const Metric metric : {Metric::l2, Metric::inner_product, Metric::cosine}) {
-        for (const float offset : {0.0F, 1000.0F}) {
+        for (const float offset : {0.0F, 1000.0F, -8.0F}) {
             SCOPED_TRACE(testing::Message() << static_cast<int>(metric) << " at " << offset);
             expect_sound_estimates({Family::ivfflat, metric, kBlockBytes, 0}, 3, offset);
             expect_sound_estimates({Family::ivfflat, metric, kBlockBytes, 0}, 53, offset);
@@ -199,6 +202,51 @@ TEST(Prober, StrictBoundsHoldAndErrorsAreOfTheRightSize) {
         }
     }
     expect_sound_estimates({Family::lsh, Metric::cosine, kBlockBytes, 0}, 100, 0);
+}
+
+TEST(Prober, RanksAnyNumberOfListsInOrder) {
+    class Recorder final : public ListStore {
+    public:
+        void read(uint32_t list, uint32_t, BlockVisitor) override { lists.push_back(list); }
+        std::vector<uint32_t> lists;
+    };
+    Design design{Family::lsh, Metric::cosine, kBlockBytes, 0};
+    design.hash_bits = 9;
+    const Matrix rows = normal_rows(20, 8, 1);
+    const Model model(train_model(design, 100000, rows, {}), kBlockBytes, 0);
+    // All lists tie for the zero vector.
+    for (const Matrix& query : {Matrix(rows.view().slice(0, 1)), Matrix(1, 8)}) {
+        Recorder store;
+        Shortlist shortlist(1, nullptr);
+        Prober(model, query[0]).search({}, store, shortlist);
+        std::vector<float> scores(model.partitioner().lists());
+        model.partitioner().score(model.transform().apply(query)[0], scores.data());
+        std::vector<uint32_t> expected(scores.size());
+        std::iota(expected.begin(), expected.end(), 0);
+        std::ranges::stable_sort(expected, {}, [&](uint32_t list) { return scores[list]; });
+        EXPECT_EQ(store.lists, expected);
+    }
+}
+
+TEST(Training, AnisotropicCodesErrLessForQueriesLikeTheRow) {
+    Matrix rows = normal_rows(600, 64, 1);
+    for (float& value : rows.values())
+        value += 1;
+    const auto squared_error = [&](bool is_anisotropic) {
+        Design design{Family::ivfpq, Metric::inner_product, kBlockBytes, 0};
+        design.is_anisotropic = is_anisotropic;
+        const Model model(trained(design, rows), kBlockBytes, 0);
+        MemoryStore store(model, rows);
+        double squares = 0;
+        for (size_t query = 0; query < 20; ++query) {
+            Shortlist shortlist(SIZE_MAX, nullptr);
+            Prober(model, rows[query]).search({.margin = 2}, store, shortlist);
+            for (const ShortlistedRow& row : shortlist.take())
+                squares += std::pow(row.estimate + plain_product(rows[query], rows[row.address.number()]), 2);
+        }
+        return squares;
+    };
+    EXPECT_LT(squared_error(true), 0.9 * squared_error(false));
 }
 
 TEST(Histogram, TopLeavesAtMostTheShareAbove) {

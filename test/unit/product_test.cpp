@@ -84,8 +84,7 @@ TEST(ProductQuantizer, AnisotropicLossShrinksTheParallelError) {
             value /= norm;
     }
     const auto parallel_loss = [&](float weight) {
-        const auto quantizer =
-            ProductQuantizer::train(rows, {32, 16, 4}, {.directions = rows, .parallel_weight = weight});
+        const auto quantizer = ProductQuantizer::train(rows, {32, 16, 4});
         double loss = 0;
         for (size_t row = 0; row < rows.rows(); ++row) {
             const auto decoded = round_trip(quantizer, rows[row], rows[row].data(), weight);

@@ -110,8 +110,11 @@ public:
         scratch_.resize(row.size());
         const float* direction = nullptr;
         if (parallel_weight_ > 0) {
-            std::ranges::copy(row, scratch_.begin());
-            simd::scale(scratch_, unit_factor(std::sqrt(simd::inner_product(row, row))));
+            // The stretch below takes out the error along the residual, so the loss weighs the rest of the
+            // row.
+            simd::add_scaled(row, -static_cast<float>(simd::inner_product(row, residual)), residual.data(),
+                             scratch_.data());
+            simd::scale(scratch_, unit_factor(std::sqrt(simd::squared_norm(scratch_))));
             direction = scratch_.data();
         }
         auto* bytes = reinterpret_cast<uint8_t*>(code);
@@ -122,8 +125,9 @@ public:
         // its error is at right angles to the residual takes that bias out of the estimates.
         const auto overlap = static_cast<float>(simd::inner_product(scratch_, residual));
         const auto squares = static_cast<float>(simd::inner_product(scratch_, scratch_));
-        const float stretch = direction != nullptr ? 1 : overlap > kLeastOverlap ? 1 / overlap : 0;
+        const float stretch = overlap > kLeastOverlap ? 1 / overlap : 0;
         const float loss = std::max(0.0F, 1 - 2 * stretch * overlap + stretch * stretch * squares);
+        std::ranges::copy(scratch_, residual.begin());
         return {length * stretch, length * std::sqrt(loss + kTableLoss)};
     }
 

@@ -33,7 +33,8 @@ public:
 
     virtual size_t code_bytes() const = 0;
     virtual size_t group_rows() const { return 1; }
-    // `length` is the residual's. `row` is the residual plus the origin. The residual is overwritten.
+    // `length` is the residual's. `row` is the residual plus the origin. The residual is overwritten:
+    // by a product codec, with what the code decodes to.
     virtual Fit encode(std::span<float> residual, float length, std::span<const float> row,
                        std::byte* code) const = 0;
     virtual std::unique_ptr<CodeScanner> scanner() const = 0;

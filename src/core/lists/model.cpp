@@ -34,6 +34,21 @@ std::unique_ptr<Partitioner> make_partitioner(ModelData& data, size_t width) {
                                      data.shape.metric);
 }
 
+// A table is rounded in proportion to the vector that it is made from. A query's own table will do for a list
+// if its codes are coarse, and its origin is not much farther from zero than from its rows.
+std::vector<bool> lists_sharing_table(const ModelData& data, size_t width) {
+    constexpr float kFarOrigin = 8;
+    constexpr size_t kFineBitsPerDim = 3;
+    const ModelShape& shape = data.shape;
+    const bool is_coarse = shape.codec == CodecKind::product &&
+                           size_t{shape.subvectors} * shape.code_bits < kFineBitsPerDim * width;
+    std::vector<bool> shares(data.spreads.size());
+    const MatrixView origins{data.centroids.data(), data.centroids.size() / width, width};
+    for (size_t list = 0; is_coarse && list < std::min(shares.size(), origins.rows); ++list)
+        shares[list] = simd::squared_norm(origins[list]) < kFarOrigin * data.spreads[list];
+    return shares;
+}
+
 std::unique_ptr<Codec> make_codec(ModelData& data, size_t width) {
     const ModelShape& shape = data.shape;
     if (shape.codec == CodecKind::words)
@@ -137,14 +152,19 @@ void RowBatch::clear() {
 Model::Model(ModelData data, size_t block_bytes, size_t filter_bytes)
     : shape_(data.shape),
       transform_(data),
+      shares_table_(lists_sharing_table(data, transform_.width())),
       partitioner_(make_partitioner(data, transform_.width())),
       codec_(make_codec(data, transform_.width())),
       layout_(block_bytes, codec_->code_bytes(), codec_->group_rows(), filter_bytes) {
     require(layout_.capacity() > 0);
+    shares_table_.resize(partitioner_->lists());
+    if (!compares_offsets())
+        shares_table_.assign(shares_table_.size(), true);
 }
 
 // With the query's offset u from the origin and the row's residual r, a squared distance is
 // |u|^2 + |r|^2 - 2<u, r>. Only the last term is estimated, and its error shrinks with both vectors.
+// Where the table is made from the query q = u + origin, the row stores the difference that this makes.
 void Model::encode(const RowBatch& rows, EncodedRows& out) const {
     const Matrix vectors = transform_.apply(rows.vectors);
     const size_t tables = partitioner_->tables();
@@ -157,8 +177,9 @@ void Model::encode(const RowBatch& rows, EncodedRows& out) const {
     for (size_t row = 0; row < vectors.rows(); ++row) {
         check_interrupts();
         std::byte* record = &out.records[(known + row) * layout_.record_bytes()];
-        const float* origin = partitioner_->origin(out.lists[(known + row) * tables]).data();
-        simd::add_scaled(vectors[row], -1, origin, residual.data());
+        const uint32_t list = out.lists[(known + row) * tables];
+        const std::span<const float> origin = partitioner_->origin(list);
+        simd::add_scaled(vectors[row], -1, origin.data(), residual.data());
         const double squares = simd::inner_product(residual, residual);
         const auto length = static_cast<float>(std::sqrt(squares));
         const Codec::Fit fit = codec_->encode(residual, length, vectors[row], record);
@@ -170,6 +191,8 @@ void Model::encode(const RowBatch& rows, EncodedRows& out) const {
             terms = {0, 1, 0};
         else if (shape_.metric == Metric::inner_product)
             terms = {0, -fit.scale, error};
+        else if (shares_table(list))
+            terms.bias += 2 * fit.scale * static_cast<float>(simd::inner_product(origin, residual));
         layout_.finish_record(record, terms, rows.addresses[row],
                               rows.filters.data() + row * layout_.filter_bytes());
     }

@@ -106,12 +106,20 @@ public:
     // Whether errors are statistical. If not, they are bounds that hold.
     bool is_lossy() const { return shape_.codec == CodecKind::product; }
 
+    // Whether a distance is worked out from the query's offset from the list's origin.
+    bool compares_offsets() const {
+        return shape_.metric != Metric::inner_product && shape_.codec != CodecKind::bits;
+    }
+    // Whether the list's codes are compared with the query itself, so that one table serves all such lists.
+    bool shares_table(uint32_t list) const { return shares_table_[list]; }
+
     // Appends to `out`. Cancellable.
     void encode(const RowBatch& rows, EncodedRows& out) const;
 
 private:
     ModelShape shape_;
     Transform transform_;
+    std::vector<bool> shares_table_;
     std::unique_ptr<Partitioner> partitioner_;
     std::unique_ptr<Codec> codec_;
     BlockLayout layout_;

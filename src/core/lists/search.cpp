@@ -1,13 +1,14 @@
 #include "core/lists/search.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
-#include <functional>
 
 #include "core/error.h"
 #include "core/prefetch.h"
 #include "core/simd/distance.h"
+#include "core/simd/threshold.h"
 
 namespace braid::lists {
 namespace {
@@ -20,10 +21,17 @@ constexpr size_t kLeastLists = 4;
 // More neighbours are spread over more lists than their greater distance alone would say.
 constexpr double kReachGrowth = 0.15;
 
+// So many lists are ranked at first, and their pages are announced so many at a time.
+constexpr size_t kFirstRanks = 72;
+constexpr size_t kExpectedLists = 8;
+
+constexpr int kListBits = 24;
+static_assert(size_t{kMaxTables} << kMaxHashBits <= size_t{1} << kListBits);
+
 // Orders as the float does.
 uint64_t sort_key(float score, uint32_t list) {
     const auto bits = std::bit_cast<uint32_t>(score);
-    return uint64_t{(bits >> 31) != 0 ? ~bits : bits | 0x80000000} << 32 | list;
+    return uint64_t{(bits >> 31) != 0 ? ~bits : bits | 0x80000000} << kListBits | list;
 }
 
 }  // namespace
@@ -58,27 +66,33 @@ Prober::Prober(const Model& model, std::span<const float> query)
       query_length_(static_cast<float>(std::sqrt(simd::inner_product(query, query)))),
       scanner_(model.codec().scanner()),
       scores_(model.partitioner().lists()),
-      unranked_(scores_.size()),
       offset_(query_.dims()),
       sums_(model.layout().capacity()),
       near_(sums_.size()),
       selected_(sums_.size()) {
     model.partitioner().score(query_[0], scores_.data());
-    for (uint32_t list = 0; list < scores_.size(); ++list) {
-        if (!std::isfinite(scores_[list]))
-            scores_[list] = 0;
-        unranked_[list] = sort_key(scores_[list], list);
-    }
-    std::ranges::make_heap(unranked_, std::greater());
+    for (float& score : scores_)
+        score = std::isfinite(score) ? score + 0.0F : 0;  // -0 would sort before 0
+}
+
+// Most searches read few of the lists, so only the best are sorted.
+void Prober::rank_lists(size_t count) {
+    std::vector<float> best(scores_.size() + simd::kKeepSlack);
+    ranked_.resize(best.size());
+    const float limit =
+        count < scores_.size() ? simd::find_limit(scores_, kUnbounded, count, count + count / 4) : kUnbounded;
+    ranked_.resize(simd::keep_below(scores_, limit, 0, best.data(), ranked_.data()));
+    std::vector<uint64_t> keys(ranked_.size());
+    std::ranges::transform(best, ranked_, keys.begin(), sort_key);
+    simd::sort_distinct(keys);
+    std::ranges::transform(keys, ranked_.begin(), [](uint64_t key) { return key % (1 << kListBits); });
 }
 
 uint32_t Prober::list_at(size_t rank) {
-    while (ranked_.size() <= rank && !unranked_.empty()) {
-        std::ranges::pop_heap(unranked_, std::greater());
-        ranked_.push_back(static_cast<uint32_t>(unranked_.back()));
-        unranked_.pop_back();
-    }
-    return ranked_[std::min(rank, ranked_.size() - 1)];
+    rank = std::min(rank, scores_.size() - 1);
+    if (rank >= ranked_.size())
+        rank_lists(std::max(kFirstRanks, 2 * rank));
+    return ranked_[rank];
 }
 
 float Prober::squared_residual() {
@@ -128,18 +142,17 @@ void Prober::search_deeply(float margin, ListStore& store, Shortlist& shortlist)
 void Prober::set_margin(float margin) {
     is_strict_ = !model_.is_lossy() || margin == kUnbounded;
     margin_ = is_strict_ ? 1 : margin;
-    origin_ = nullptr;
+    origin_ = anchor_ = nullptr;
 }
 
 void Prober::aim_at(uint32_t list) {
     const std::span<const float> origin = model_.partitioner().origin(list);
-    const float* previous = std::exchange(origin_, origin.data());
-    if (previous == origin_)
+    if (std::exchange(origin_, origin.data()) == origin.data())
         return;
     const ModelShape& shape = model_.shape();
-    const bool is_relative = shape.metric != Metric::inner_product && shape.codec != CodecKind::bits;
+
     float length = query_length_;
-    if (is_relative) {
+    if (model_.compares_offsets()) {
         simd::add_scaled(query_[0], -1, origin_, offset_.data());
         terms_.base = static_cast<float>(simd::inner_product(offset_, offset_));
         length = std::sqrt(terms_.base);
@@ -156,14 +169,26 @@ void Prober::aim_at(uint32_t list) {
     terms_.base -= slack_;
     // A quantizer's error points in a random direction, so as a rule little of it lies along the query.
     terms_.error_factor = is_strict_ ? length : length / std::sqrt(static_cast<float>(offset_.size()));
-    if (is_relative || previous == nullptr) {
-        const float rounding = scanner_->aim(is_relative ? offset_ : query_[0], terms_);
-        terms_.sum_offset += is_strict_ ? rounding : 0;
-    }
+
+    const bool is_shared = model_.shares_table(list);
+    const std::span<const float> target = is_shared ? query_[0] : offset_;
+    const float* anchor = is_shared ? target.data() : origin_;
+    if (std::exchange(anchor_, anchor) == anchor)
+        return;
+    terms_.sum_offset = 0;
+    const float rounding = scanner_->aim(target, terms_);
+    if (is_strict_ && model_.is_lossy())
+        terms_.sum_offset += rounding + kRounding * std::sqrt(simd::squared_norm(target));
 }
 
 void Prober::read_list(size_t rank, ListStore& store, Shortlist& shortlist) {
     check_interrupts();
+    if (rank % kExpectedLists == 0) {
+        std::array<uint32_t, kExpectedLists> coming{};
+        for (size_t i = 0; i < coming.size(); ++i)
+            coming[i] = list_at(rank + 1 + i);
+        store.expect(coming);
+    }
     const uint32_t next = list_at(rank + 1);
     prefetch(model_.partitioner().origin(next).data(), offset_.size() * sizeof(float));
     store.read(list_at(rank), next,
@@ -217,7 +242,8 @@ void Prober::read_rows(const Block& block, size_t first, size_t count, std::span
         const float estimate = sums_[place];
         const float error = terms.errors[place] * terms_.error_factor;
         float bound = estimate - margin_ * error;
-        float ceiling = estimate + kCeilingErrors * (error + slack_ + kRounding * terms.biases[place]);
+        float ceiling =
+            estimate + kCeilingErrors * (error + slack_ + kRounding * std::abs(terms.biases[place]));
         // Where floats overflowed, only the exact distance can tell.
         if (!std::isfinite(bound))
             bound = -kUnbounded;

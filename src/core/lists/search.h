@@ -27,6 +27,8 @@ using BlockVisitor = FunctionRef<void(const Block&)>;
 
 class ListStore {
 public:
+    // A hint that these lists will soon be read.
+    virtual void expect(std::span<const uint32_t>) {}
     // `next` is the list that will probably be read after this one.
     virtual void read(uint32_t list, uint32_t next, BlockVisitor visit) = 0;
 
@@ -113,6 +115,7 @@ public:
     uint64_t rows_read() const { return rows_read_; }
 
 private:
+    void rank_lists(size_t count);
     uint32_t list_at(size_t rank);
     void set_margin(float margin);
     void aim_at(uint32_t list);
@@ -127,12 +130,12 @@ private:
     std::unique_ptr<CodeScanner> scanner_;
 
     std::vector<float> scores_;
-    std::vector<uint64_t> unranked_;  // a heap of scores, each above its list's number
-    std::vector<uint32_t> ranked_;
+    std::vector<uint32_t> ranked_;  // the best lists, in order
 
     bool is_strict_ = false;  // every bound holds
     float margin_ = 0;
-    const float* origin_ = nullptr;  // that the scanner is aimed from
+    const float* origin_ = nullptr;  // of the list that terms_ are for
+    const float* anchor_ = nullptr;  // the origin that the scanner is aimed from; the query, if from none
     std::vector<float> offset_;
     simd::ListTerms terms_;
     float slack_ = 0;  // what was taken off the estimates, to cover rounding

@@ -19,7 +19,7 @@ constexpr size_t kDefaultTables = 4;
 // A learned rotation is slower to apply than a random one, so it must take this much off the error.
 constexpr double kOpqErrorShare = 0.85;
 // ScaNN's weight, (d - 1) t^2 / (1 - t^2) - 1, suits neighbours whose cosine with the query is t or more.
-constexpr double kNeighborCosine = 0.3;
+constexpr double kNeighborCosine = 0.2;
 
 struct CodePlan {
     CodecKind codec;
@@ -147,16 +147,15 @@ double train_codebook(ModelData& data, const Matrix& unrotated, MatrixView sampl
     const Transform rotation(data);
     const bool is_product = data.shape.metric == Metric::inner_product;
     const Matrix residuals = rotation.apply(unrotated);
-    const Matrix directions = is_product ? unit_rows(rotation.apply(Matrix(sample))) : Matrix();
     const ProductShape shape{static_cast<uint32_t>(rotation.width()), data.shape.subvectors,
                              data.shape.code_bits};
-    const auto quantizer = ProductQuantizer::train(
-        residuals, shape,
-        {.iterations = 9, .directions = directions, .parallel_weight = data.shape.parallel_weight});
+    const auto quantizer = ProductQuantizer::train(residuals, shape, {.iterations = 9});
     data.codebook = to_vector(quantizer.codebook());
 
-    const MatrixView queries = (is_product ? directions : residuals).view().slice(0, 64);
-    Matrix errors(residuals.view().slice(queries.rows, 512));
+    constexpr size_t kQueries = 64;
+    const Matrix queries = is_product ? unit_rows(rotation.apply(Matrix(sample.slice(0, kQueries))))
+                                      : Matrix(residuals.view().slice(0, kQueries));
+    Matrix errors(residuals.view().slice(queries.rows(), 512));
     std::vector<uint8_t> code(quantizer.code_bytes());
     std::vector<float> decoded(errors.dims());
     for (size_t row = 0; row < errors.rows(); ++row) {
@@ -164,7 +163,7 @@ double train_codebook(ModelData& data, const Matrix& unrotated, MatrixView sampl
         quantizer.decode(code.data(), decoded.data());
         simd::add_scaled(errors[row], -1, decoded.data(), errors[row].data());
     }
-    Matrix products(errors.rows(), queries.rows);
+    Matrix products(errors.rows(), queries.rows());
     simd::inner_products(errors, simd::PackedMatrix(queries), products.values().data());
     return simd::squared_norm(products.values());
 }

@@ -7,12 +7,6 @@
 #include "core/random.h"
 
 namespace braid {
-namespace {
-
-constexpr int kDescentRounds = 2;
-
-}  // namespace
-
 ProductQuantizer::ProductQuantizer(ProductShape shape, std::vector<float> codebook)
     : shape_(shape), codebook_(std::move(codebook)) {
     if ((shape.bits != 4 && shape.bits != 8) || shape.subvectors == 0 || shape.subvectors > shape.dims ||
@@ -37,61 +31,38 @@ ProductQuantizer ProductQuantizer::train(MatrixView rows, ProductShape shape,
 
     std::vector<uint8_t> choices(rows.rows * shape.subvectors);
     for (int iteration = 0; iteration < training.iterations; ++iteration) {
-        // The anisotropic loss costs more, and only needs to adjust codewords that have settled.
-        ProductTraining round = training;
-        round.seed = random.next();
-        if (3 * iteration < 2 * training.iterations)
-            round.parallel_weight = 0;
         for (size_t row = 0; row < rows.rows; ++row) {
             check_interrupts();
-            const float* direction = round.parallel_weight > 0 ? round.directions[row].data() : nullptr;
-            quantizer.choose(rows[row].data(), direction, round.parallel_weight,
-                             &choices[row * shape.subvectors]);
+            simd::choose_codewords(quantizer.kernel_view(), rows[row].data(),
+                                   &choices[row * shape.subvectors]);
         }
-        quantizer.move_codewords(rows, choices, round);
+        quantizer.move_codewords(rows, choices, random.next());
     }
     return quantizer;
 }
 
-// Moves each element of each codeword by one Newton step on the loss. With no parallel weight, that takes
-// the codeword to the mean of its rows.
-void ProductQuantizer::move_codewords(MatrixView rows, std::span<const uint8_t> choices,
-                                      const ProductTraining& training) {
+// Moves each codeword to the mean of its rows. One that has none starts afresh from a row.
+void ProductQuantizer::move_codewords(MatrixView rows, std::span<const uint8_t> choices, uint64_t seed) {
     const size_t codewords = shape_.codewords();
-    const float weight = training.parallel_weight;
-    std::vector<float> slopes(codebook_.size());
-    std::vector<float> curvatures(codebook_.size());
-    std::vector<uint32_t> places(shape_.dims);
+    std::vector<float> sums(codebook_.size());
+    std::vector<float> counts(table_size());
     for (size_t row = 0; row < rows.rows; ++row) {
         check_interrupts();
         for (size_t s = 0; s < shape_.subvectors; ++s) {
-            for (size_t dim = bounds_[s]; dim < bounds_[s + 1]; ++dim) {
-                const size_t place = places[dim] = dim * codewords + choices[row * shape_.subvectors + s];
-                slopes[place] += rows[row][dim] - codebook_[place];
-                curvatures[place] += 1;
-            }
-        }
-        if (weight == 0)
-            continue;
-        const auto direction = training.directions[row];
-        float along = 0;
-        for (size_t dim = 0; dim < shape_.dims; ++dim)
-            along += (rows[row][dim] - codebook_[places[dim]]) * direction[dim];
-        // All elements move at once and share this term, so each takes the curvature of their joint move.
-        for (size_t dim = 0; dim < shape_.dims; ++dim) {
-            slopes[places[dim]] += weight * along * direction[dim];
-            curvatures[places[dim]] += weight;
+            const size_t choice = choices[row * shape_.subvectors + s];
+            counts[s * codewords + choice] += 1;
+            for (size_t dim = bounds_[s]; dim < bounds_[s + 1]; ++dim)
+                sums[dim * codewords + choice] += rows[row][dim];
         }
     }
 
-    Random random(training.seed);
+    Random random(seed);
     for (size_t s = 0; s < shape_.subvectors; ++s) {
         for (size_t c = 0; c < codewords; ++c) {
             const auto fresh_start = rows[random.below(rows.rows)];
             for (size_t dim = bounds_[s]; dim < bounds_[s + 1]; ++dim) {
-                const size_t place = dim * codewords + c;
-                const float moved = codebook_[place] + slopes[place] / curvatures[place];
-                codebook_[place] = std::isfinite(moved) ? moved : fresh_start[dim];
+                const float mean = sums[dim * codewords + c] / counts[s * codewords + c];
+                codebook_[dim * codewords + c] = std::isfinite(mean) ? mean : fresh_start[dim];
             }
         }
     }
@@ -100,7 +71,7 @@ void ProductQuantizer::move_codewords(MatrixView rows, std::span<const uint8_t> 
 void ProductQuantizer::choose(const float* vector, const float* direction, float parallel_weight,
                               uint8_t* choices) const {
     simd::choose_codewords(kernel_view(), vector, choices);
-    for (int round = 0; direction != nullptr && round < kDescentRounds; ++round)
+    if (direction != nullptr)
         simd::refine_codewords(kernel_view(), vector, direction, parallel_weight, choices);
 }
 

@@ -24,10 +24,6 @@ struct ProductShape {
 struct ProductTraining {
     int iterations = 10;
     uint64_t seed = 1;
-    // For the anisotropic loss of Guo et al. (ScaNN), |error|^2 + parallel_weight * <error, direction>^2:
-    // a unit direction for each row.
-    MatrixView directions{};
-    float parallel_weight = 0;
 };
 
 class ProductQuantizer {
@@ -42,7 +38,8 @@ public:
     std::span<const float> codebook() const { return codebook_; }
     size_t code_bytes() const { return shape_.code_bytes(); }
 
-    // With a direction, minimises the anisotropic loss.
+    // With a unit direction, lowers the anisotropic loss of Guo et al. (ScaNN):
+    // |error|^2 + parallel_weight * <error, direction>^2.
     void encode(const float* vector, uint8_t* code, const float* direction = nullptr,
                 float parallel_weight = 0) const;
     void decode(const uint8_t* code, float* vector) const;
@@ -59,7 +56,7 @@ public:
 
 private:
     void choose(const float* vector, const float* direction, float parallel_weight, uint8_t* choices) const;
-    void move_codewords(MatrixView rows, std::span<const uint8_t> choices, const ProductTraining& training);
+    void move_codewords(MatrixView rows, std::span<const uint8_t> choices, uint64_t seed);
 
     ProductShape shape_;
     std::vector<float> codebook_;

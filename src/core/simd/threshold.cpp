@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "core/simd/targets.h"
@@ -134,6 +135,22 @@ float smallest(std::span<const float> values) {
 
 size_t position_of_smallest(std::span<const float> values) {
     return HWY_DYNAMIC_DISPATCH(find_least)(values);
+}
+
+// Counting in vectors and halving is several times faster than a selection.
+float find_limit(std::span<const float> values, float high, size_t least, size_t most) {
+    float low = smallest(values);
+    if (std::isinf(high))
+        high = std::nextafter(*std::max_element(values.begin(), values.begin() + least), high);
+    while (true) {
+        const float middle = low / 2 + high / 2;
+        if (std::isnan(middle) || middle <= low || middle >= high)
+            return high;
+        const size_t count = count_below(values, middle);
+        if (count >= least && count <= most)
+            return middle;
+        (count < least ? low : high) = middle;
+    }
 }
 
 void sort_distinct(std::span<uint64_t> keys) {

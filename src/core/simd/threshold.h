@@ -21,6 +21,10 @@ float smallest(std::span<const float> values);
 // The first such; the size if all are NaN.
 size_t position_of_smallest(std::span<const float> values);
 
+// A limit with at least `least` of the values under it, and at most `most` unless ties forbid. `high` is a
+// limit that has enough under it, or infinite.
+float find_limit(std::span<const float> values, float high, size_t least, size_t most);
+
 // For distinct keys under 2^63. A short list is sorted by counting the keys under each, with no branch.
 void sort_distinct(std::span<uint64_t> keys);
 
