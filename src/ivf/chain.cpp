@@ -9,6 +9,9 @@ namespace {
 
 using Chains = Chain[kChainsPerPage];
 
+// An insert passes at most so many full pages on its way to the room that VACUUM made.
+constexpr uint32_t kMostSkipped = 64;
+
 }  // namespace
 
 pg::LockedPage Writer::new_page() const {
@@ -40,6 +43,15 @@ void List::check_position(const pg::LockedPage& page, uint32_t position) const {
     if (page.tag().label != position)
         throw pg::corruption(index_,
                              strformat("Block %u is out of place in list %u.", page.block(), number_));
+}
+
+// A writer may hold the metapage's lock, and would wait for itself if a damaged link led there.
+pg::LockedPage List::lock_to_write(BlockNumber block) const {
+    if (block == pg::kMetaBlock || block == InvalidBlockNumber)
+        throw pg::corruption(index_, strformat("List %u has a link to block %u.", number_, block));
+    pg::LockedPage page = pg::lock_any_page(index_, block, pg::Lock::exclusive);
+    check(page);
+    return page;
 }
 
 pg::LockedPage List::lock(BlockNumber block, uint32_t position, Buffer recent) const {
@@ -75,7 +87,7 @@ pg::LockedPage List::add_page(const Writer& writer, const pg::LockedPage* tail,
         holder = lock_holder(pg::Lock::exclusive);
         if (const BlockNumber head = holder->as<Chains>()[slot_].head; head != InvalidBlockNumber) {
             holder.reset();
-            return pg::lock_any_page(index_, head, pg::Lock::exclusive);
+            return lock_to_write(head);
         }
     }
     pg::LockedPage page = writer.new_page();
@@ -90,36 +102,43 @@ pg::LockedPage List::add_page(const Writer& writer, const pg::LockedPage* tail,
     if (!holder)
         holder = lock_holder(pg::Lock::exclusive);
     Chain& chain = edit.modify(*holder).as<Chains>()[slot_];
-    chain = {tail != nullptr ? chain.head : page.block(), page.block()};
+    if (tail == nullptr)
+        chain.head = page.block();
+    if (chain.open == chain.tail)
+        chain.open = page.block();
+    chain.tail = page.block();
     edit.commit();
     return page;
 }
 
 uint32_t List::append(const Writer& writer, std::span<const std::byte* const> records) const {
-    BlockNumber open = chain().open;
-    pg::LockedPage page = open == InvalidBlockNumber ? add_page(writer, nullptr, records)
-                                                     : pg::lock_any_page(index_, open, pg::Lock::exclusive);
-    check(page);
-    bool has_skipped = false;
+    const BlockNumber open = chain().open;
+    pg::LockedPage page =
+        open == InvalidBlockNumber ? add_page(writer, nullptr, records) : lock_to_write(open);
+    uint32_t skipped = 0;
     while (!records.empty()) {
+        const BlockNumber next = page.tag().next;
         if (page.as<ListHeader>().rows < layout_.capacity()) {
             pg::PageEdit edit(index_, writer.logging);
             fill(edit.modify(page), records);
             edit.commit();
-        } else if (const BlockNumber next = page.tag().next; next != InvalidBlockNumber) {
+        } else if (next == InvalidBlockNumber) {
+            page = add_page(writer, &page, records);
+        } else if (++skipped <= kMostSkipped) {
             const uint32_t position = page.tag().label + 1;
             page.release();
-            page = pg::lock_any_page(index_, next, pg::Lock::exclusive);
+            page = lock_to_write(next);
             check_position(page, position);
-            has_skipped = true;
         } else {
-            page = add_page(writer, &page, records);
-            has_skipped = false;
+            page.release();
+            set_open(writer, next);
+            page = lock_to_write(chain().tail);
+            skipped = 0;
         }
     }
     const uint32_t position = page.tag().label;
     page.release();
-    if (has_skipped)
+    if (skipped > 0)
         set_open(writer, page.block());
     return position;
 }

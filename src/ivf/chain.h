@@ -66,6 +66,7 @@ public:
 
 private:
     pg::LockedPage lock_holder(pg::Lock lock) const;
+    pg::LockedPage lock_to_write(BlockNumber block) const;
     void check_position(const pg::LockedPage& page, uint32_t position) const;
     void fill(pg::MutablePage page, std::span<const std::byte* const>& records) const;
     pg::LockedPage add_page(const Writer& writer, const pg::LockedPage* tail,

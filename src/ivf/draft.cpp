@@ -21,13 +21,42 @@ struct DraftHeader {
     uint32_t centroids;
 };
 
-BlockNumber write_draft(const Writer& writer, const Meta& meta, const Clusters& clusters) {
-    const DraftHeader header{meta.progress.draft, static_cast<uint32_t>(clusters.spreads.size())};
+BlockNumber write_parts(const Writer& writer, const Meta& meta,
+                        std::initializer_list<std::span<const std::byte>> parts) {
     std::vector<std::byte> bytes;
-    for (const auto part : {std::as_bytes(std::span(&header, 1)), std::as_bytes(clusters.centroids.values()),
-                            std::as_bytes(std::span(clusters.spreads))})
+    for (const auto part : parts)
         bytes.insert(bytes.end(), part.begin(), part.end());
     return pg::write_blob(writer.index, writer.heap, kDraftPage, meta.current.number, bytes, writer.logging);
+}
+
+BlockNumber write_draft(const Writer& writer, const Meta& meta, const Clusters& clusters) {
+    const DraftHeader header{meta.progress.draft, static_cast<uint32_t>(clusters.spreads.size())};
+    return write_parts(writer, meta,
+                       {std::as_bytes(std::span(&header, 1)), std::as_bytes(clusters.centroids.values()),
+                        std::as_bytes(std::span(clusters.spreads))});
+}
+
+// A region's blob holds the number of rows seen, and the sampled addresses.
+BlockNumber write_region(const Writer& writer, const Meta& meta, const Reservoir& region) {
+    const uint64_t seen = region.seen();
+    return write_parts(writer, meta,
+                       {std::as_bytes(std::span(&seen, 1)), std::as_bytes(region.first(SIZE_MAX))});
+}
+
+Reservoir resume_region(Relation index, const Meta& meta, size_t capacity) {
+    const Progress& progress = meta.progress;
+    Reservoir region(capacity, uint64_t{progress.next.list} << 32 | progress.next.position);
+    if (progress.region == InvalidBlockNumber)
+        return region;
+    const std::vector<std::byte> bytes =
+        pg::read_blob(index, progress.region, kDraftPage, meta.current.number);
+    uint64_t seen = 0;
+    if (bytes.size() < sizeof seen)
+        throw pg::corruption(index, strformat("Block %u starts no valid sample.", progress.region));
+    std::memcpy(&seen, bytes.data(), sizeof seen);
+    const size_t count = std::min<uint64_t>(seen, (bytes.size() - sizeof seen) / sizeof(lists::RowAddress));
+    region.resume({reinterpret_cast<const lists::RowAddress*>(bytes.data() + sizeof seen), count}, seen);
+    return region;
 }
 
 }  // namespace
@@ -35,18 +64,28 @@ BlockNumber write_draft(const Writer& writer, const Meta& meta, const Clusters& 
 Progress extend_draft(const Writer& writer, const Meta& meta, const Generation& current, TableVectors& table,
                       size_t centroids) {
     const size_t row_bytes = current.model().shape().dims * sizeof(float);
-    const size_t memory = std::min(kSampleBytes, static_cast<size_t>(maintenance_work_mem) * 1024 / 2);
+    const size_t memory = std::min(kSampleBytes, maintenance_bytes() / 2);
     const size_t sample_rows =
         std::clamp<size_t>(memory / row_bytes, lists::kSampleRowsPerList, kMostSampleRows);
     const double per_row = static_cast<double>(centroids) / static_cast<double>(meta.counts.rows);
 
     Progress progress = meta.progress;
-    Reservoir region(sample_rows, progress.next.list + 1);
+    Reservoir region = resume_region(writer.index, meta, sample_rows);
+    const auto has_room = [&] {
+        return static_cast<double>(region.seen()) * per_row * lists::kSampleRowsPerList <
+               static_cast<double>(sample_rows);
+    };
+    PageBudget budget;
     do {
-        region.add_list(current.list(writer.index, progress.next.list++));
-    } while (progress.next.list < current.lists_per_table() &&
-             static_cast<double>(region.seen()) * per_row * lists::kSampleRowsPerList <
-                 static_cast<double>(sample_rows));
+        if (!budget.spend()) {
+            progress.region = write_region(writer, meta, region);
+            return progress;
+        }
+        current.read_next_page(writer.index, progress, [&](const pg::LockedPage& page) {
+            region.add_page(page, current.model().layout());
+        });
+    } while (progress.next.position > 0 || (progress.next.list < current.lists_per_table() && has_room()));
+    progress.region = InvalidBlockNumber;
     progress.rows += region.seen();
 
     // The row count is an estimate, so the last region takes what is left.

@@ -7,7 +7,8 @@
 
 namespace braid::ivf {
 
-// Gives the next region its share of `centroids`, by its number of rows. Returns the progress to store.
+// Gives the next region its share of `centroids`, by its number of rows. If its lists are long, only
+// reads a part of them. Returns the progress to store.
 Progress extend_draft(const Writer& writer, const Meta& meta, const Generation& current, TableVectors& table,
                       size_t centroids);
 

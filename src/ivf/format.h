@@ -17,7 +17,7 @@ inline constexpr pg::PageType kListPage{0x21, kFormatVersion};
 inline constexpr pg::PageType kDirectoryPage{0x22, kFormatVersion};
 // Blobs: a serialized lists::ModelData, and the block numbers of the directory's pages.
 inline constexpr pg::PageType kModelPage{0x23, kFormatVersion};
-// Blobs of centroids that are trained but not yet in use.
+// Blobs of centroids that are trained but not yet in use, and of rows to train more on.
 inline constexpr pg::PageType kDraftPage{0x24, kFormatVersion};
 
 // The generation of the list of rows that have no distance, which outlives all others.
@@ -35,6 +35,7 @@ struct Chain {
     BlockNumber head = InvalidBlockNumber;
     // A hint: the pages before this one are full.
     BlockNumber open = InvalidBlockNumber;
+    BlockNumber tail = InvalidBlockNumber;
 };
 
 inline constexpr size_t kChainsPerPage = pg::kBodySize / sizeof(Chain);
@@ -57,7 +58,7 @@ struct GenerationInfo {
 // Retraining goes through these in order, and back to steady.
 enum class Stage : uint32_t { steady, training, moving, measuring, sweeping };
 
-// A page of the previous generation, in the order in which its rows are moved.
+// A page of a generation, in the order in which retraining reads them.
 struct Place {
     uint32_t list = 0;
     uint32_t position = 0;
@@ -67,8 +68,7 @@ struct Place {
 
 // How far the stage has come.
 struct Progress {
-    // Training: the next list to cover with new centroids. Moving: the next page, and its block if it is not
-    // the first of its list.
+    // Training and moving: the next page to read, and its block if it is not the first of its list.
     Place next{};
     // Sweeping: the next block.
     BlockNumber block = InvalidBlockNumber;
@@ -77,8 +77,10 @@ struct Progress {
     // Training: the newest draft, and what all the drafts cover.
     BlockNumber draft = InvalidBlockNumber;
     uint32_t centroids = 0;
-    uint32_t unused = 0;
     uint64_t rows = 0;
+    // Training: a blob of the rows sampled so far, from a region that is too long for one step.
+    BlockNumber region = InvalidBlockNumber;
+    uint32_t unused = 0;
 };
 
 // Of rows that have a distance. Inserts keep them up by sampling, and VACUUM makes `rows` exact.

@@ -120,6 +120,21 @@ List Generation::list(Relation index, uint32_t number) const {
             number % kChainsPerPage};
 }
 
+void Generation::read_next_page(Relation index, Progress& progress,
+                                FunctionRef<void(const pg::LockedPage&)> visit) const {
+    check_interrupts();
+    const auto [number, position] = progress.next;
+    const List current = list(index, number);
+    if (position == 0)
+        progress.block = current.chain().head;
+    if (progress.block != InvalidBlockNumber) {
+        const pg::LockedPage page = current.lock(progress.block, position);
+        visit(page);
+        progress.block = page.tag().next;
+    }
+    progress.next = progress.block == InvalidBlockNumber ? Place{number + 1, 0} : Place{number, position + 1};
+}
+
 void Generation::append(const Writer& writer, const lists::EncodedRows& rows, bool skips_present) const {
     const lists::BlockLayout& layout = model_.layout();
     const size_t tables = model_.partitioner().tables();
@@ -161,25 +176,33 @@ void Generation::append(const Writer& writer, const lists::EncodedRows& rows, bo
     }
 }
 
-Buffer PageStore::recent(BlockNumber block) const {
-    return block < generation_.recent_.size() ? generation_.recent_[block] : InvalidBuffer;
+Generation::PageHint PageStore::hint(BlockNumber block) const {
+    return block < generation_.hints_.size() ? generation_.hints_[block] : Generation::PageHint{};
 }
 
 void PageStore::remember(const pg::LockedPage& page) {
-    if (page.block() >= generation_.recent_.size())
-        generation_.recent_.resize(size_t{page.block()} + 1, InvalidBuffer);
-    generation_.recent_[page.block()] = page.buffer();
+    if (page.block() >= generation_.hints_.size())
+        generation_.hints_.resize(size_t{page.block()} + 1);
+    generation_.hints_[page.block()] = {page.buffer(), page.tag().next};
 }
 
 // The buffer is not pinned, and may hold another page by now. That only wastes the prefetching.
 ptrdiff_t PageStore::distance_to(BlockNumber block, const pg::LockedPage& from) const {
-    const Buffer buffer = recent(block);
-    if (buffer <= InvalidBuffer)
-        return 0;
-    pg::BufferPeek::prefetch_header(buffer);
-    prefetch(pg::BufferPeek::page(buffer), pg::kBodyOffset);
-    prefetch(pg::BufferPeek::page(buffer) + BLCKSZ / 2, 1);
-    return pg::BufferPeek::page(buffer) - from.data();
+    const Buffer buffer = hint(block).buffer;
+    return buffer > InvalidBuffer ? pg::BufferPeek::page(buffer) - from.data() : 0;
+}
+
+// The first touch of a page waits for its address to be translated. Many touches at once wait together.
+void PageStore::expect(std::span<const uint32_t> lists) {
+    constexpr size_t kPagesPerList = 4;
+    for (const uint32_t list : lists) {
+        Generation::PageHint page = hint(generation_.heads_[list]);
+        for (size_t i = 0; i < kPagesPerList && page.buffer > InvalidBuffer; ++i, page = hint(page.next)) {
+            pg::BufferPeek::prefetch_header(page.buffer);
+            prefetch(pg::BufferPeek::page(page.buffer));
+            prefetch(pg::BufferPeek::page(page.buffer) + BLCKSZ / 2);
+        }
+    }
 }
 
 void PageStore::read(uint32_t number, uint32_t next, lists::BlockVisitor visit) {
@@ -192,7 +215,9 @@ void PageStore::read(uint32_t number, uint32_t next, lists::BlockVisitor visit) 
     uint32_t position = 0;
     for (BlockNumber block = head; block != InvalidBlockNumber; ++position) {
         check_interrupts();
-        const pg::LockedPage page = list.lock(block, position, recent(block));
+        if (budget_ != nullptr && !budget_->spend())
+            return;
+        const pg::LockedPage page = list.lock(block, position, hint(block).buffer);
         remember(page);
         block = page.tag().next;
         const BlockNumber upcoming = block != InvalidBlockNumber ? block : generation_.heads_[next];

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/lists/search.h"
+#include "ivf/budget.h"
 #include "ivf/chain.h"
 
 namespace braid::ivf {
@@ -45,35 +46,48 @@ public:
     uint32_t lists_per_table() const { return lists() / model_.partitioner().tables(); }
     List list(Relation index, uint32_t number) const;
 
+    // Visits the page that `progress` is at, unless its list is empty, and advances.
+    void read_next_page(Relation index, Progress& progress,
+                        FunctionRef<void(const pg::LockedPage&)> visit) const;
+
     // Appends each record to its lists; with `skips_present`, unless the list has the row already.
     void append(const Writer& writer, const lists::EncodedRows& rows, bool skips_present = false) const;
 
 private:
     friend class PageStore;
 
+    // A page, as it was last seen.
+    struct PageHint {
+        Buffer buffer = InvalidBuffer;
+        BlockNumber next = InvalidBlockNumber;
+    };
+
     uint32_t number_;
     lists::Model model_;
     std::vector<BlockNumber> directory_;
     std::vector<BlockNumber> heads_;  // invalid if unknown or empty
-    std::vector<Buffer> recent_;      // by block: the buffer that held it last
+    std::vector<PageHint> hints_;     // by block
 };
 
-// A generation's lists, for a search. Those before `first_list` read as empty.
+// A generation's lists, for a search. Those before `first_list` read as empty, as all do once the budget is
+// spent.
 class PageStore final : public lists::ListStore {
 public:
-    PageStore(Relation index, Generation& generation, uint32_t first_list = 0)
-        : index_(index), generation_(generation), first_list_(first_list) {}
+    PageStore(Relation index, Generation& generation, uint32_t first_list, PageBudget* budget = nullptr)
+        : index_(index), generation_(generation), first_list_(first_list), budget_(budget) {}
 
+    void expect(std::span<const uint32_t> lists) override;
     void read(uint32_t list, uint32_t next, lists::BlockVisitor visit) override;
 
 private:
-    Buffer recent(BlockNumber block) const;
+    Generation::PageHint hint(BlockNumber block) const;
     void remember(const pg::LockedPage& page);
     ptrdiff_t distance_to(BlockNumber block, const pg::LockedPage& from) const;
 
     Relation index_;
     Generation& generation_;
     uint32_t first_list_;
+    PageBudget* budget_;
 };
 
 // Generations are numbered on from a random start, so that no cache mistakes a rebuilt index for the old one.

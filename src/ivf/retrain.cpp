@@ -32,7 +32,7 @@ constexpr auto kStepTime = std::chrono::milliseconds(200);
 constexpr size_t kMovedBytes = 4 << 20;
 constexpr size_t kMovedRows = 16384;
 constexpr size_t kMeasuredQueries = 40;
-constexpr size_t kSampledPages = 2048;
+constexpr size_t kSampledPagesPerList = 8;
 constexpr size_t kSweptBlocks = 2048;
 
 // Until a generation is measured, it is searched with more effort than the one before needed for this recall.
@@ -40,15 +40,23 @@ constexpr double kAssumedRecall = 0.99;
 constexpr float kAssumedReachFactor = 2;
 constexpr float kAssumedMargin = 3;
 
+// Whom a step holds up.
+enum class Caller { insert, vacuum };
+
+bool is_unmeasured(const GenerationInfo& info) {
+    return info.is_trained != 0 && !info.calibration.is_complete();
+}
+
 bool wants_finer_codes(lists::Family family, Relation index, const GenerationInfo& info, size_t dims) {
-    return info.calibration.is_too_coarse() &&
+    return info.calibration.is_complete() && info.calibration.is_too_coarse() &&
            lists::can_refine(design_of(index, family, info.refinements), dims);
 }
 
 class Step {
 public:
-    Step(lists::Family family, const Writer& writer)
+    Step(lists::Family family, const Writer& writer, Caller caller)
         : family_(family),
+          caller_(caller),
           writer_(writer),
           meta_(read_meta(writer.index)),
           current_(Generation::open(writer.index, meta_.current)),
@@ -58,7 +66,7 @@ public:
     void run() {
         switch (meta_.stage) {
             case Stage::steady:
-                enter(Stage::training);
+                enter(needs_retraining(meta_) ? Stage::training : Stage::measuring);
                 break;
             case Stage::training:
                 train();
@@ -95,8 +103,11 @@ private:
         Reservoir sample(rows, seed);
         const uint32_t count = current_->lists_per_table();
         const uint32_t stride = std::max<size_t>(1, count / lists);
+        const auto add = [&](const pg::LockedPage& page) {
+            sample.add_page(page, current_->model().layout());
+        };
         for (uint32_t list = seed % stride; list < count; list += stride)
-            sample.add_list(current_->list(writer_.index, list), kSampledPages * stride / count);
+            current_->list(writer_.index, list).walk(add, kSampledPagesPerList * lists * stride / count);
         return sample;
     }
 
@@ -105,8 +116,7 @@ private:
             meta_.current.refinements + wants_finer_codes(family_, writer_.index, meta_.current, dims_);
         const lists::Design design = design_of(writer_.index, family_, refinements);
         const uint64_t rows = meta_.counts.rows;
-        const size_t centroids =
-            lists::planned_centroids(design, dims_, rows, static_cast<size_t>(maintenance_work_mem) * 1024);
+        const size_t centroids = lists::planned_centroids(design, dims_, rows, maintenance_bytes());
         if (centroids > 0 && meta_.progress.next.list < current_->lists_per_table()) {
             save(extend_draft(writer_, meta_, *current_, table_, centroids));
             return;
@@ -138,26 +148,22 @@ private:
 
     // Encodes the rows of the next page for the current generation, and advances.
     void encode_page(const Generation& previous, Progress& progress, lists::EncodedRows& encoded) {
-        const List list = previous.list(writer_.index, progress.next.list);
-        const size_t width = list.layout().filter_bytes();
-        BlockNumber block = progress.next.position == 0 ? list.chain().head : progress.block;
+        const lists::BlockLayout& layout = previous.model().layout();
+        const size_t width = layout.filter_bytes();
         std::vector<lists::RowAddress> addresses;
         std::vector<std::byte> filters;
-        if (block != InvalidBlockNumber) {
-            const pg::LockedPage page = list.lock(block, progress.next.position);
-            const auto held = addresses_in(page, list.layout());
+        previous.read_next_page(writer_.index, progress, [&](const pg::LockedPage& page) {
+            const auto held = addresses_in(page, layout);
             addresses.assign(held.begin(), held.end());
-            const std::byte* held_filters = list.layout().filters(block_of(page));
+            const std::byte* held_filters = layout.filters(block_of(page));
             filters.assign(held_filters, held_filters + held.size() * width);
-            block = page.tag().next;
-        }
-        progress.block = block;
-        progress.next = block == InvalidBlockNumber ? Place{progress.next.list + 1, 0}
-                                                    : Place{progress.next.list, progress.next.position + 1};
+        });
 
         lists::RowBatch batch{Matrix(0, dims_)};
         for (size_t slot = 0; slot < addresses.size(); ++slot) {
-            if (const std::span<const float> vector = table_.read(addresses[slot]); !vector.empty())
+            const std::span<const float> vector =
+                table_.read(addresses[slot], std::span(addresses).subspan(slot + 1));
+            if (!vector.empty())
                 batch.add(vector, addresses[slot], std::span(filters).subspan(slot * width, width));
         }
         current_->model().encode(batch, encoded);
@@ -192,19 +198,23 @@ private:
         });
     }
 
+    // If one search is too long for a writer to wait for, the measuring is left to VACUUM.
     void measure() {
         lists::Calibration calibration = meta_.current.calibration;
         const Reservoir sample = sample_rows(kMeasuredQueries, 64, Random(calibration.queries()).next());
         if (sample.seen() == 0)
             calibration.skip();
+        bool is_over = false;
         for (const lists::RowAddress query : sample.first(kMeasuredQueries)) {
-            table_.measure(*current_, query, calibration);
-            if (calibration.is_complete() || !has_time())
+            PageBudget budget;
+            table_.measure(*current_, query, calibration, caller_ == Caller::insert ? &budget : nullptr);
+            is_over = budget.is_spent();
+            if (is_over || calibration.is_complete() || !has_time())
                 break;
         }
         update_meta(writer_, [&](Meta& meta) {
             meta.current.calibration = calibration;
-            if (calibration.is_complete())
+            if (is_over || calibration.is_complete())
                 meta.stage = Stage::sweeping;
         });
     }
@@ -229,6 +239,7 @@ private:
     }
 
     lists::Family family_;
+    Caller caller_;
     const Writer& writer_;
     Meta meta_;
     std::shared_ptr<Generation> current_;
@@ -240,11 +251,11 @@ private:
 // No snapshot protects a dying row, so its TOAST data can go between our seeing it and reading it. The server
 // calls that corruption. It must not fail the statement, so the step is then left for later, and this is
 // false.
-bool try_step(lists::Family family, const Writer& writer) {
+bool try_step(lists::Family family, const Writer& writer, Caller caller) {
     const auto run = [&] {
         const pg::ScratchContext memory;
         const pg::InContext in_step(memory.get());
-        Step(family, writer).run();
+        Step(family, writer, caller).run();
     };
     if (IsInParallelMode()) {
         run();
@@ -279,12 +290,18 @@ bool try_step(lists::Family family, const Writer& writer) {
 }
 
 // False if there is nothing to do, or it cannot be done now.
-bool step_if_needed(lists::Family family, const Writer& writer, MaintenanceLock::Wait wait) {
+bool step_if_needed(lists::Family family, const Writer& writer, Caller caller) {
     // Reading TOAST data takes a snapshot.
     if (!ActiveSnapshotSet())
         return false;
-    const MaintenanceLock lock(writer.index, wait);
-    return lock.is_held() && needs_retraining(read_meta(writer.index)) && try_step(family, writer);
+    const bool is_vacuum = caller == Caller::vacuum;
+    const MaintenanceLock lock(writer.index,
+                               is_vacuum ? MaintenanceLock::Wait::yes : MaintenanceLock::Wait::no);
+    if (!lock.is_held())
+        return false;
+    const Meta meta = read_meta(writer.index);
+    return (needs_retraining(meta) || (is_vacuum && is_unmeasured(meta.current))) &&
+           try_step(family, writer, caller);
 }
 
 }  // namespace
@@ -318,14 +335,14 @@ bool needs_retraining(const Meta& meta) {
 }
 
 void retrain_a_little(lists::Family family, const Writer& writer) {
-    step_if_needed(family, writer, MaintenanceLock::Wait::no);
+    step_if_needed(family, writer, Caller::insert);
 }
 
 void retrain_fully(lists::Family family, const Writer& writer) {
     // Inserts could keep it going for ever, so it stops after the generations that finer codes may take.
     constexpr uint32_t kMostGenerations = 4;
     const uint32_t first = read_meta(writer.index).current.number;
-    while (step_if_needed(family, writer, MaintenanceLock::Wait::yes) &&
+    while (step_if_needed(family, writer, Caller::vacuum) &&
            read_meta(writer.index).current.number - first <= kMostGenerations)
         index::Vacuum::pause();
 }

@@ -31,14 +31,20 @@ void TableVectors::close() {
 }
 
 // The newest version is tried first, as one from before the index was made may hold another vector.
-std::span<const float> TableVectors::read(lists::RowAddress address) {
+std::span<const float> TableVectors::read(lists::RowAddress address,
+                                          std::span<const lists::RowAddress> coming) {
     using Found = index::RowReader::Found;
     check_interrupts();
     const auto convert = [&](Datum value) {
         pg::fence([&] { has_distance_ = read_vector(index_, column_, value, dims_, vector_); });
     };
     has_distance_ = false;
-    Found found = newest_reader_.read(tid_of(address), convert);
+    // The next row is for the processor to fetch, and a later one for the disk.
+    constexpr size_t kReadAhead = 16;
+    std::vector<ItemPointerData> expected;
+    if (!coming.empty())
+        expected = {tid_of(coming.front()), tid_of(coming[std::min(kReadAhead, coming.size() - 1)])};
+    Found found = newest_reader_.read(tid_of(address), convert, expected);
     if (found == Found::no_row)
         found = not_dead_reader_.read(tid_of(address), convert);
     if (found == Found::no_row)
@@ -52,24 +58,35 @@ Matrix TableVectors::read_all(std::span<const lists::RowAddress> addresses, size
     Matrix vectors(0, dims_);
     vectors.reserve(std::min(most, addresses.size()));
     for (size_t i = 0; i < addresses.size() && vectors.rows() < most; ++i) {
-        if (const std::span<const float> vector = read(addresses[i]); has_distance_)
+        if (const std::span<const float> vector = read(addresses[i], addresses.subspan(i + 1)); has_distance_)
             vectors.append(vector);
     }
     return vectors;
 }
 
-void TableVectors::measure(Generation& generation, lists::RowAddress query, lists::Calibration& calibration) {
+void TableVectors::measure(Generation& generation, lists::RowAddress query, lists::Calibration& calibration,
+                           PageBudget* budget) {
     const Matrix vectors = read_all({&query, 1});
     if (vectors.rows() == 0) {
         calibration.skip();
         return;
     }
-    PageStore store(index_, generation);
-    calibration.measure(generation.model(), store, vectors[0], query, [&](lists::RowAddress address) {
+    PageStore store(index_, generation, 0, budget);
+    lists::Calibration with_query = calibration;
+    with_query.measure(generation.model(), store, vectors[0], query, [&](lists::RowAddress address) {
         const std::span<const float> row = read(address);
         return row.empty() ? std::nullopt
                            : std::optional(lists::model_distance(column_.metric, vectors[0], row));
     });
+    if (budget == nullptr || !budget->is_spent())
+        calibration = with_query;
+}
+
+void Reservoir::resume(std::span<const lists::RowAddress> sample, uint64_t seen) {
+    sample_.assign(sample.begin(), sample.end());
+    seen_ = seen;
+    // A sample that has already left rows out cannot grow.
+    capacity_ = seen > sample.size() ? sample.size() : std::max(capacity_, sample.size());
 }
 
 void Reservoir::add(lists::RowAddress address) {
@@ -82,13 +99,9 @@ void Reservoir::add(lists::RowAddress address) {
     }
 }
 
-void Reservoir::add_list(const List& list, uint32_t most_pages) {
-    list.walk(
-        [&](const pg::LockedPage& page) {
-            for (const lists::RowAddress address : addresses_in(page, list.layout()))
-                add(address);
-        },
-        most_pages);
+void Reservoir::add_page(const pg::PageView& page, const lists::BlockLayout& layout) {
+    for (const lists::RowAddress address : addresses_in(page, layout))
+        add(address);
 }
 
 }  // namespace braid::ivf

@@ -23,13 +23,14 @@ public:
     TableVectors& operator=(const TableVectors&) = delete;
     void close();
 
-    // Empty if the row is dead to all. Valid until the next call.
-    std::span<const float> read(lists::RowAddress address);
+    // Empty if the row is dead to all. Valid until the next call. `coming` are the rows to be read after it.
+    std::span<const float> read(lists::RowAddress address, std::span<const lists::RowAddress> coming = {});
     // The vectors of the first `most` of these rows that are alive and have a distance.
     Matrix read_all(std::span<const lists::RowAddress> addresses, size_t most = SIZE_MAX);
 
-    // Adds one query to the calibration.
-    void measure(Generation& generation, lists::RowAddress query, lists::Calibration& calibration);
+    // Adds one query to the calibration, unless it needs more than the budget.
+    void measure(Generation& generation, lists::RowAddress query, lists::Calibration& calibration,
+                 PageBudget* budget = nullptr);
 
 private:
     Relation index_;
@@ -48,8 +49,11 @@ class Reservoir {
 public:
     Reservoir(size_t capacity, uint64_t seed) : capacity_(capacity), random_(seed) {}
 
+    // Goes on from a sample that an earlier reservoir held.
+    void resume(std::span<const lists::RowAddress> sample, uint64_t seen);
     void add(lists::RowAddress address);
-    void add_list(const List& list, uint32_t most_pages = UINT32_MAX);
+    void add_page(const pg::PageView& page, const lists::BlockLayout& layout);
+
     uint64_t seen() const { return seen_; }
     std::span<const lists::RowAddress> first(size_t count) const {
         return std::span(sample_).first(std::min(count, sample_.size()));

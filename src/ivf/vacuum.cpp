@@ -36,8 +36,14 @@ public:
 
         pass_.rows_left = static_cast<double>(rows_with_distance_ + distanceless_rows_);
         pass_.free_pages = orphans_.size() + free_.size();
-        if (current_)
-            update_meta(writer_, [&](Meta& meta) { meta.counts.rows = rows_with_distance_; });
+        if (!current_)
+            return;
+        update_meta(writer_, [&](Meta& meta) {
+            meta.counts.rows = rows_with_distance_;
+            // A saved sample may name rows that are now gone, so the training starts over.
+            if (meta.progress.region != InvalidBlockNumber)
+                meta.progress = {};
+        });
     }
 
 private:

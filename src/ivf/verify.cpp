@@ -84,13 +84,17 @@ private:
     void check_list(const List& list, uint32_t number, RowVisitor visit) {
         const Chain chain = list.chain();
         bool has_open_page = chain.head == InvalidBlockNumber && chain.open == InvalidBlockNumber;
+        BlockNumber tail = InvalidBlockNumber;
         list.walk([&](const pg::LockedPage& page) {
             has_open_page |= page.block() == chain.open;
+            tail = page.block();
             ++listed_pages_;
         });
         if (!has_open_page)
             throw pg::corruption(
                 index_, strformat("Inserts would go to block %u, which is not in their list.", chain.open));
+        if (tail != chain.tail)
+            throw pg::corruption(index_, strformat("List %u does not end at block %u.", number, chain.tail));
         visit_rows(list, number, visit);
     }
 
