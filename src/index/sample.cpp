@@ -11,44 +11,62 @@ extern "C" {
 }
 
 namespace braid::index {
+namespace {
 
-double sample_table(Relation heap, Relation index, IndexInfo* info, size_t count,
-                    FunctionRef<bool(Datum)> take) {
+double sample_rows(Relation heap, Relation index, IndexInfo* info, size_t count,
+                   FunctionRef<bool(ItemPointerData, Datum)> take) {
     const BlockNumber pages = pg::page_count(heap);
     // Rows of one page are often alike, so a large table gives few from each.
     const size_t per_page = std::max<size_t>(4, 2 * count / std::max<BlockNumber>(pages, 1) + 1);
+    uint64_t visited = 0;
+    uint64_t seen = 0;
     size_t taken = 0;
-    size_t limit = 0;
-    double seen = 0;
+    Random random(1);
     pg::ScratchContext row_memory;
-    const auto visit = [&](Datum value) {
-        ++seen;
-        if (taken == limit)
+    const auto visit = [&](ItemPointerData tid, Datum value) {
+        // By chance and not by place, as rows that were loaded in turns may have the period of a page.
+        if (random.below(++seen) >= per_page * visited || taken == count)
             return;
         {
             const pg::InContext in_row(row_memory.get());
-            taken += take(value) ? 1 : 0;
+            taken += take(tid, value) ? 1 : 0;
         }
         row_memory.reset();
     };
-    FunctionRef<void(Datum)> callback = visit;
-    const IndexBuildCallback trampoline = [](Relation, ItemPointer, Datum* values, bool* nulls, bool,
+    using Callback = FunctionRef<void(ItemPointerData, Datum)>;
+    Callback callback = visit;
+    const IndexBuildCallback trampoline = [](Relation, ItemPointer tid, Datum* values, bool* nulls, bool,
                                              void* target) {
         if (!nulls[0])
-            pg::fence([&] { (*static_cast<FunctionRef<void(Datum)>*>(target))(values[0]); });
+            pg::fence([&] { (*static_cast<Callback*>(target))(*tid, values[0]); });
     };
 
-    const Scatter scatter(pages);
-    uint64_t visited = 0;
-    for (; visited < pages && taken < count; ++visited) {
-        limit = std::min(count, taken + per_page);
-        const auto block = static_cast<BlockNumber>(scatter[visited]);
+    for (const Scatter scatter(pages); visited < pages && taken < count;) {
+        const auto block = static_cast<BlockNumber>(scatter[visited++]);
         pg::call([&] {
             table_index_build_range_scan(heap, index, info, false, false, false, block, 1, trampoline,
                                          &callback, nullptr);
         });
     }
-    return visited == 0 ? 0 : seen * pages / static_cast<double>(visited);
+    return visited == 0 ? 0 : static_cast<double>(seen) * pages / static_cast<double>(visited);
+}
+
+}  // namespace
+
+double sample_table(Relation heap, Relation index, IndexInfo* info, size_t count,
+                    FunctionRef<bool(Datum)> take) {
+    return sample_rows(heap, index, info, count, [&](ItemPointerData, Datum value) { return take(value); });
+}
+
+std::vector<ItemPointerData> sample_addresses(Relation heap, Relation index, IndexInfo* info, size_t count) {
+    std::vector<ItemPointerData> sample;
+    Random random(2);
+    sample_rows(heap, index, info, count, [&](ItemPointerData tid, Datum) {
+        sample.push_back(tid);
+        std::swap(sample.back(), sample[random.below(sample.size())]);
+        return true;
+    });
+    return sample;
 }
 
 }  // namespace braid::index

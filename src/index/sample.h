@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "pg/fence.h"
 
 struct IndexInfo;
@@ -11,5 +13,8 @@ namespace braid::index {
 // current memory context is freed after it. Returns about how many rows in the whole table are not NULL.
 double sample_table(Relation heap, Relation index, IndexInfo* info, size_t count,
                     FunctionRef<bool(Datum)> take);
+
+// The addresses of such rows, in random order.
+std::vector<ItemPointerData> sample_addresses(Relation heap, Relation index, IndexInfo* info, size_t count);
 
 }  // namespace braid::index

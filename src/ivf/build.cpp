@@ -1,9 +1,11 @@
-// A build scans the table twice. The first scan samples rows and trains on them; the second fills the lists,
-// and then the index is measured. All members of the team share each part.
+// The leader samples the table. All members of the team then share the training, the scan that fills the
+// lists, and the measuring.
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 
 #include "index/progress.h"
+#include "index/sample.h"
 #include "ivf/operations.h"
 #include "ivf/settings.h"
 #include "ivf/table_vectors.h"
@@ -21,12 +23,15 @@ using index::Phase;
 using lists::RowAddress;
 
 constexpr size_t kBatchRows = 96;
-constexpr size_t kMostSampledRows = 1 << 20;
+// The number of rows is estimated from so many, and is exact in a smaller table.
+constexpr size_t kSurveyedRows = 4 * lists::kLeastTrainingRows;
 
 struct Shared {
     lists::Design design;
-    std::atomic<uint32_t> dims{0};
-    std::atomic<uint64_t> rows_with_value{0};
+    size_t dims = 0;
+    uint64_t rows_with_value = 0;
+    // In the leader's memory.
+    std::span<const RowAddress> sample{};
     std::atomic<uint64_t> rows_with_distance{0};
     std::atomic<uint64_t> rows_done{0};
 };
@@ -97,39 +102,47 @@ Clusters train_centroids(pg::Team& team, TableVectors& table, std::span<const Ro
     return clusters;
 }
 
-Reservoir sample_table(pg::Team& team) {
-    auto& shared = team.shared<Shared>();
-    const index::VectorColumn column = index::VectorColumn::of(team.index());
-    Reservoir sample(std::min(kMostSampledRows, team.memory() / 4 / sizeof(RowAddress)), team.member() + 1);
-    team.scan_table([&](ItemPointerData tid, const Datum* values, const bool* nulls) {
-        if (nulls[0])
-            return;
-        if (sample.seen() == 0) {
-            std::vector<float> vector;
-            column.read(values[0], vector);
-            lists::check_design(shared.design, vector.size());
-            shared.dims = vector.size();
-        }
-        sample.add(address_of(tid));
-    });
-    shared.rows_with_value += sample.seen();
-    team.wait_for_all();
+size_t sample_size(const Shared& shared, size_t centroids) {
+    return std::max(lists::planned_sample(shared.design, shared.dims), centroids * lists::kSampleRowsPerList);
+}
+
+// Sets the dimensions and the rows, and returns enough addresses for a team of any size.
+std::vector<RowAddress> sample_table(Relation heap, Relation index, IndexInfo* info, Shared& shared) {
+    const index::VectorColumn column = index::VectorColumn::of(index);
+    std::vector<float> first;
+    shared.rows_with_value =
+        std::llround(index::sample_table(heap, index, info, kSurveyedRows, [&](Datum value) {
+            if (shared.dims == 0) {
+                column.read(value, first);
+                lists::check_design(shared.design, shared.dims = first.size());
+            }
+            return true;
+        }));
+    std::vector<RowAddress> sample;
+    if (shared.dims == 0)
+        return sample;
+    const size_t centroids =
+        lists::planned_centroids(shared.design, shared.dims, shared.rows_with_value, maintenance_bytes());
+    const size_t count =
+        std::min(sample_size(shared, centroids), maintenance_bytes() / 4 / sizeof(RowAddress));
+    std::ranges::transform(index::sample_addresses(heap, index, info, count), std::back_inserter(sample),
+                           address_of);
     return sample;
 }
 
 void train(pg::Team& team) {
-    const Reservoir own = sample_table(team);
     const auto& shared = team.shared<Shared>();
     const lists::Design& design = shared.design;
     const size_t dims = shared.dims;
     const uint64_t rows = shared.rows_with_value;
-    if (rows == 0)
-        return;
-
     const size_t centroids = lists::planned_centroids(design, dims, rows, team.memory());
     const size_t model_rows = lists::planned_sample(design, dims);
-    const std::vector<RowAddress> addresses =
-        pool(team, own, rows, std::max(model_rows, centroids * lists::kSampleRowsPerList));
+    const size_t given =
+        team.is_leader() ? std::min(shared.sample.size(), sample_size(shared, centroids)) : 0;
+    std::vector<RowAddress> addresses;
+    exchange<RowAddress>(team, shared.sample.first(given), [&](std::span<const RowAddress> part) {
+        addresses.insert(addresses.end(), part.begin(), part.end());
+    });
     index::report_phase(Phase::training, static_cast<double>(addresses.size()) * lists::kLloydIterations);
 
     TableVectors table(team.heap(), team.index(), dims);
@@ -163,7 +176,7 @@ public:
         const size_t model_bytes = 2 * generation.lists_per_table() * model.shape().dims * sizeof(float);
         const size_t memory = team.memory() - std::min(model_bytes, team.memory() / 2);
         capacity_ = std::min<size_t>(
-            {memory / row_bytes, team.shared<Shared>().rows_with_value, UINT32_MAX / 2 / tables});
+            {memory / row_bytes, 2 * team.shared<Shared>().rows_with_value, UINT32_MAX / 2 / tables});
         encoded_.records.reserve((capacity_ + kBatchRows) * model.layout().record_bytes());
         encoded_.lists.reserve((capacity_ + kBatchRows) * tables);
     }
@@ -198,7 +211,7 @@ private:
 };
 
 // Returns a sample of the rows that have a distance. With no generation, any such row came after a concurrent
-// build's first scan, and the server will insert it when it validates the index.
+// build's sample, and the server will insert it when it validates the index.
 Reservoir load_table(pg::Team& team, const Generation* generation) {
     auto& shared = team.shared<Shared>();
     const index::VectorColumn column = index::VectorColumn::of(team.index());
@@ -273,8 +286,11 @@ index::BuildCounts build(lists::Family family, Relation heap, Relation index, In
         Shared shared{design_of(index, family, refinements)};
         const auto shared_bytes = std::as_writable_bytes(std::span(&shared, 1));
         index::report_phase(Phase::sampling);
-        const double rows = pg::run_team(train_task, heap, index, info, shared_bytes);
-        index::report_phase(Phase::scanning, rows);
+        if (const std::vector<RowAddress> sample = sample_table(heap, index, info, shared); shared.dims > 0) {
+            shared.sample = sample;
+            pg::run_team(train_task, heap, index, info, shared_bytes);
+        }
+        index::report_phase(Phase::scanning, static_cast<double>(shared.rows_with_value));
         const double table_rows = pg::run_team(fill_task, heap, index, info, shared_bytes);
 
         const Meta meta = update_meta({index, heap, pg::Logging::deferred}, [&](Meta& built) {

@@ -140,6 +140,61 @@ ROLLBACK;
 SELECT ok(info('t_v', 'trained') = 'true' AND braid_verify('t_v'), 'a rolled-back delete survives retraining');
 DROP INDEX t_v;
 
+-- However long a list is, an insert reads a bounded part of it. Here the budget is 512 pages, and the list has 1,500.
+SET maintenance_work_mem = '1MB';
+CREATE TABLE long WITH (autovacuum_enabled = off) AS SELECT * FROM source WHERE id < 3000;
+CREATE INDEX long_v ON long USING ivfflat ((v || array_fill(0, '{1960}')::vector)) WITH (lists = 1);
+CREATE TABLE inserts (stage text, next_stage text, pages bigint);
+CREATE PROCEDURE insert_long(low int, high int) LANGUAGE plpgsql AS $$
+DECLARE
+    stage text := 'steady';
+    pages bigint;
+BEGIN
+    FOR row_id IN low..high LOOP
+        pages := pg_stat_get_xact_blocks_fetched('long_v'::regclass);
+        INSERT INTO long SELECT * FROM source WHERE id = row_id;
+        pages := pg_stat_get_xact_blocks_fetched('long_v'::regclass) - pages;
+        INSERT INTO inserts VALUES (stage, info('long_v', 'stage'), pages) RETURNING next_stage INTO stage;
+        EXIT WHEN stage = 'sweeping';
+    END LOOP;
+END $$;
+DELETE FROM long WHERE id = 0;
+VACUUM (INDEX_CLEANUP on) long;
+CALL insert_long(3000, 3009);
+SELECT cmp_ok(max(pages), '<', 100::bigint, 'the search for room is bounded') FROM inserts;
+CALL insert_long(8000, 11999);
+SELECT cmp_ok(max(pages), '<', 700::bigint, 'so is sampling') FROM inserts WHERE stage = 'training' AND next_stage = stage;
+SELECT cmp_ok(max(pages), '<', 1200::bigint, 'and measuring') FROM inserts WHERE stage = 'measuring';
+SELECT ok(info('long_v', 'trainings') = '2' AND info('long_v', 'measured_recall') IS NULL AND braid_verify('long_v'),
+          'which is left undone');
+VACUUM long;
+SELECT cmp_ok(info('long_v', 'measured_recall')::float8, '>=', 0.95::float8, 'until VACUUM');
+DROP TABLE long;
+RESET maintenance_work_mem;
+
+-- Under inner product the longest rows win, and lengths here span a factor of 400.
+CREATE TABLE uneven (v vector);
+CREATE INDEX uneven_first ON uneven USING ivfpq (v vector_ip_ops);
+INSERT INTO uneven SELECT v * array_fill(exp(6 * random()), '{40}')::vector FROM source WHERE id < 8000;
+CREATE INDEX uneven_last ON uneven USING ivfpq (v vector_ip_ops);
+CREATE INDEX uneven_flat ON uneven USING ivfflat (v vector_ip_ops);
+SELECT cmp_ok(braid_recall(name, 10, 200), '>=', 0.95::float8, name::text)
+  FROM unnest('{uneven_first, uneven_last, uneven_flat}'::regclass[]) name;
+
+-- Rows that were loaded in turns, with the period of a page, are all sampled.
+CREATE TABLE turns AS SELECT ARRAY[i % 185 + random() / 10]::vector AS v FROM generate_series(0, 99999) i;
+CREATE INDEX turns_v ON turns USING ivfflat (v) WITH (lists = 20);
+CREATE FUNCTION rows_visited(query text) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (ANALYZE, FORMAT json) ' || query INTO plan;
+    RETURN jsonb_path_query_first(plan, '$.**."Candidates Visited"');
+END $$;
+SET ivfflat.probes = 1;
+SELECT cmp_ok(rows_visited($$SELECT * FROM turns ORDER BY v <-> '[150]' LIMIT 1$$), '<', 20000, 'lists are of even length');
+RESET ivfflat.probes;
+
 -- Codes that cannot tell neighbours apart give way to finer ones.
 CREATE TABLE tight AS SELECT i AS id, v + noise(40, 1e-3) AS v FROM generate_series(0, 3999) i JOIN centres ON centres.id = i % 2;
 CREATE INDEX tight_v ON tight USING ivfpq (v) WITH (lists = 1);
