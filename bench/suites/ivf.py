@@ -5,8 +5,10 @@ An effort of e aims for 1 - 0.9 / 2^(e / 8).
 """
 
 import math
+import os
+import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -30,9 +32,13 @@ from scripts.cache import cached
 
 SETS = ("words", "passages")
 PEER_LISTS = 1000
+EFFORTS = range(1, 65)
 
 _PEER = "pgvector ivfflat"
+_VCHORDRQ_LISTS = 2000
+_VCHORDRQ_IN_MEMORY = {"vchordrq.io_search": "read_buffer", "vchordrq.io_rerank": "read_buffer"}
 _SLOW_QUERIES = 250  # For comparisons with a peer that takes milliseconds.
+_EVERY_LIST = 32768
 _INDEX_ONLY = {"enable_seqscan": "off"}
 _ONE_PROCESS = {"max_parallel_workers_per_gather": 0}
 
@@ -42,14 +48,28 @@ def _create_index(data: Dataset, method: str, options: str = "") -> str:
     return f"{index} WITH ({options})" if options else index
 
 
+def _methods(data: Dataset) -> list[str]:
+    return ["ivfpq", "ivfflat", *(["lsh"] if data.metric == "cosine" else [])]
+
+
 def _peer_index(data: Dataset) -> str:
     return _create_index(data, "ivfflat", f"lists = {PEER_LISTS}")
 
 
-def _vchordrq_index(data: Dataset) -> str:
-    spherical = str(data.metric == "cosine").lower()
-    build = f"build.internal = {{ lists = [{PEER_LISTS}], spherical_centroids = {spherical} }}"
-    return _create_index(data, "vchordrq", f"options = 'residual_quantization = true\n{build}'")
+def _vchordrq_index(data: Dataset, *, quick: bool = False) -> str:
+    """The best of the options that were tried: for queries, or if `quick` for the build."""
+    options = [
+        "residual_quantization = true",
+        "[build]",
+        "pin = 2",
+        "[build.internal]",
+        f"lists = [{_VCHORDRQ_LISTS}]",
+        f"spherical_centroids = {str(data.metric == 'cosine').lower()}",
+        f"build_threads = {len(os.sched_getaffinity(0))}",
+        "sampling_factor = 64",
+        *(["kmeans_algorithm.hierarchical = {}"] if quick else []),
+    ]
+    return _create_index(data, "vchordrq", "options = '{}'".format("\n".join(options)))
 
 
 def _first_queries(spec: str) -> Dataset:
@@ -58,14 +78,35 @@ def _first_queries(spec: str) -> Dataset:
     return replace(data, queries=data.queries[:_SLOW_QUERIES])
 
 
-def _ours(bench: Bench, spec: str, data: Dataset, method: str, options: str = "") -> Searcher:
-    database = bench.database(OURS, spec, _create_index(data, method, options))
+def effort_setting(method: str, effort: int) -> dict[str, float]:
+    return {f"{method}.target_recall": 1 - 0.9 / 2 ** (effort / 8)}
 
+
+def _searcher(database: Database, data: Dataset, method: str, probes: int = 0) -> Searcher:
     def at(effort: int) -> Workload:
-        settings = {**_INDEX_ONLY, f"{method}.target_recall": 1 - 0.9 / 2 ** (effort / 8)}
+        settings = {**_INDEX_ONLY, f"{method}.probes": probes, **effort_setting(method, effort)}
         return database.queries(nearest_query(data, 10), data.queries, settings=settings)
 
-    return Searcher(data, 10, at, range(1, 65), digest(database.version, len(data.queries)))
+    return Searcher(data, 10, at, EFFORTS, digest(database.version, len(data.queries), probes))
+
+
+def _ours(bench: Bench, spec: str, data: Dataset, method: str) -> Searcher:
+    return _searcher(bench.database(OURS, spec, _create_index(data, method)), data, method)
+
+
+def _vchordrq(bench: Bench, spec: str, data: Dataset) -> dict[str, Searcher]:
+    """With its default margin for reranking, and with a wider one."""
+    database = bench.database("vchord", spec, _vchordrq_index(data))
+    return {
+        f"vchordrq at {epsilon}": sql_searcher(
+            database,
+            data,
+            "vchordrq.probes",
+            range(16, _VCHORDRQ_LISTS),
+            settings={**_VCHORDRQ_IN_MEMORY, "vchordrq.epsilon": epsilon},
+        )
+        for epsilon in (1.9, 2.3)
+    }
 
 
 def _pgvector(bench: Bench, spec: str, data: Dataset) -> Searcher:
@@ -113,8 +154,8 @@ def _race_at(bench: Bench, searchers: Mapping[str, Searcher], target: float) -> 
     return recall.at_recall(searchers, target)
 
 
-def _cells(points: Mapping[str, Point]) -> dict[str, str]:
-    return {name: point(found) for name, found in points.items()}
+def _best(points: Iterable[Point]) -> Point:
+    return min(points, key=lambda found: (found.recall < 0.95, found.seconds))
 
 
 @case(*SETS)
@@ -123,17 +164,25 @@ def query(bench: Bench, spec: str) -> None:
     data = _first_queries(spec)
     searchers = {method: _ours(bench, spec, data, method) for method in ("ivfpq", "ivfflat")}
     searchers[_PEER] = _pgvector(bench, spec, data)
-    if bench.has("vchord"):
-        database = bench.database("vchord", spec, _vchordrq_index(data))
-        searchers["vchordrq"] = sql_searcher(
-            database, data, "vchordrq.probes", range(1, PEER_LISTS)
-        )
     points = _race_at(bench, searchers, 0.95)
     leads = {
         f"{method}'s lead": ratio(points[_PEER].seconds, points[method].seconds)
         for method in ("ivfpq", "ivfflat")
     }
-    bench.row({**_cells(points), **leads})
+    bench.row({**{name: point(found) for name, found in points.items()}, **leads})
+
+
+@case(*SETS)
+def vchordrq(bench: Bench, spec: str) -> None:
+    """ivfpq against VectorChord's vchordrq at recall 0.95, if that is installed."""
+    if not bench.has("vchord"):
+        return
+    data = vectors.load(spec)
+    searchers = {"ivfpq": _ours(bench, spec, data, "ivfpq"), **_vchordrq(bench, spec, data)}
+    points = _race_at(bench, searchers, 0.95)
+    ours, best = points.pop("ivfpq"), _best(points.values())
+    lead = ratio(best.seconds, ours.seconds)
+    bench.row({"ivfpq": point(ours), "vchordrq": point(best), "Lead": lead})
 
 
 @case(*SETS)
@@ -145,8 +194,7 @@ def faiss(bench: Bench, spec: str) -> None:
     data = vectors.load(spec)
     searchers = {f"{factor}0 refined": _faiss(data, factor) for factor in (8, 16)}
     points = _race_at(bench, {"ivfpq": _ours(bench, spec, data, "ivfpq"), **searchers}, 0.95)
-    ours = points.pop("ivfpq")
-    best = min(points.values(), key=lambda found: (found.recall < 0.95, found.seconds))
+    ours, best = points.pop("ivfpq"), _best(points.values())
     share = f"{ours.seconds / best.seconds:.2f}"
     bench.row({"ivfpq": point(ours), "faiss": point(best), "Our time over faiss's": share})
 
@@ -174,7 +222,7 @@ def lsh(bench: Bench, spec: str) -> None:
 def curve(bench: Bench, spec: str) -> None:
     """Recall@10 against time, as the effort grows."""
     data = _first_queries(spec)
-    methods = ("ivfpq", "ivfflat", "lsh") if data.metric == "cosine" else ("ivfpq", "ivfflat")
+    methods = _methods(data)
     searchers = {method: _ours(bench, spec, data, method) for method in methods}
     efforts = {method: [4, 12, 20, 28, 36, 48] for method in methods}
     searchers[_PEER] = _pgvector(bench, spec, data)
@@ -186,22 +234,45 @@ def curve(bench: Bench, spec: str) -> None:
     bench.plot(recall.measure(searchers, efforts))
 
 
-@case("words_ip")
+def _mean_reranked(database: Database, data: Dataset, settings: Mapping[str, object]) -> float:
+    explain = f"EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF) {nearest_query(data, 10)}"
+    plans = database.queries(explain, data.queries, settings=settings, prepared=False).rows()
+    lines = (line for plan in plans for (line,) in plan if "Rows Reranked" in line)
+    return statistics.fmean(int(line.partition(":")[2]) for line in lines)
+
+
+@case("words_ip:100000")
 def anisotropic(bench: Bench, spec: str) -> None:
-    """Inner product by ivfpq at recall 0.95, with codes trained by each loss."""
+    """Inner product by ivfpq, with codes chosen by each loss: rows reranked for a recall.
+
+    Every list is read, so that only the codes lose neighbours.
+    """
     data = vectors.load(spec)
-    searchers = {
-        "Anisotropic": _ours(bench, spec, data, "ivfpq"),
-        "Plain": _ours(bench, spec, data, "ivfpq", "anisotropic = false"),
-    }
-    points = _race_at(bench, searchers, 0.95)
-    gain = ratio(points["Plain"].seconds, points["Anisotropic"].seconds)
-    bench.row({**_cells(points), "Gain": gain})
+    for name, options in (("Plain", "anisotropic = false"), ("Anisotropic", "")):
+        database = bench.database(OURS, spec, _create_index(data, "ivfpq", options))
+        searcher = _searcher(database, data, "ivfpq", _EVERY_LIST)
+        cells = {}
+        for target in (0.97, 0.99):
+            effort = searcher.effort_for(target)
+            settings = {"ivfpq.probes": _EVERY_LIST, **effort_setting("ivfpq", effort)}
+            rows = _mean_reranked(database, data, settings)
+            cells[f"Recall {target}"] = f"{rows:.0f} ({searcher.recall(effort):.3f})"
+        bench.row({"Loss": name, **cells})
 
 
-def _on_copy(database: Database, measure: Callable[[Database], list[float]]) -> list[float]:
+def build_cost(database: Database, index: str) -> list[float]:
+    """The seconds and the bytes of an index, built on a copy."""
     with database.copy() as copy:
-        return measure(copy)
+        return [copy.time(index), copy.index_bytes()]
+
+
+def insert_cost(database: Database, data: Dataset, conversion: str = "embedding") -> float:
+    """The seconds for each row of one INSERT of the queries, into a copy."""
+    with database.copy() as copy:
+        with copy.connect() as connection:
+            create_table(connection, "new", data.queries)
+        seconds = copy.time(f"INSERT INTO items SELECT -1 - id, {conversion} FROM new")
+        return seconds / len(data.queries)
 
 
 def _default_recall(database: Database, data: Dataset) -> float:
@@ -216,27 +287,26 @@ def build(bench: Bench, spec: str) -> None:
     ours, peer = bench.database(OURS, spec), bench.database("vector", spec)
     others = {_PEER: (peer, _peer_index(data))}
     if bench.has("vchord"):
-        others["vchordrq"] = (bench.database("vchord", spec), _vchordrq_index(data))
+        table = bench.database("vchord", spec)
+        others["vchordrq"] = (table, _vchordrq_index(data))
+        others["vchordrq, hierarchical"] = (table, _vchordrq_index(data, quick=True))
     bench.start_timing(prewarm=False)
 
-    def measure(index: str, copy: Database) -> list[float]:
-        return [copy.time(index), copy.index_bytes()]
-
     figures = {
-        name: bench.slow_peer(name, partial(_on_copy, database, partial(measure, index)))
+        name: bench.slow_peer(name, partial(build_cost, database, index))
         for name, (database, index) in others.items()
     }
     for name, (seconds, size) in figures.items():
         bench.row({"Index": name, "Build": duration(seconds), "Size": megabytes(size)})
-    for method in ("ivfpq", "ivfflat", "lsh") if data.metric == "cosine" else ("ivfpq", "ivfflat"):
+    for method in _methods(data):
         with ours.copy() as copy:
-            seconds, size = measure(_create_index(data, method), copy)
+            seconds, size = copy.time(_create_index(data, method)), copy.index_bytes()
             bench.row(
                 {
                     "Index": f"{method} ({_default_recall(copy, data):.3f})",
                     "Build": duration(seconds),
                     "Size": megabytes(size),
-                    "Lead": ratio(figures[_PEER][0], seconds),
+                    "Leads": ", ".join(ratio(theirs, seconds) for theirs, _ in figures.values()),
                     "Share of size": f"{size / figures[_PEER][1]:.3f}",
                 }
             )
@@ -269,17 +339,10 @@ def insert(bench: Bench, spec: str) -> None:
     if bench.has("vchord"):
         others["vchordrq"] = bench.database("vchord", spec, _vchordrq_index(data))
     bench.start_timing(prewarm=False)
-
-    def measure(copy: Database) -> list[float]:
-        with copy.connect() as connection:
-            create_table(connection, "new", data.queries)
-        seconds = copy.time("INSERT INTO items SELECT -1 - id, embedding FROM new")
-        return [seconds / len(data.queries)]
-
-    [seconds] = _on_copy(ours, measure)
+    seconds = insert_cost(ours, data)
     cells = {"ivfpq": duration(seconds)}
     for name, database in others.items():
-        [theirs] = bench.slow_peer(name, partial(_on_copy, database, measure))
+        theirs = insert_cost(database, data)
         cells |= {name: duration(theirs), f"Lead over {name}": ratio(theirs, seconds)}
     bench.row(cells)
 

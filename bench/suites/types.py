@@ -3,7 +3,7 @@
 import os
 import statistics
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from bench.data import vectors
 from bench.databases import Database
 from bench.harness import OURS, Bench, case
 from bench.report import duration, megabytes, point, ratio
+from bench.suites import hnsw, ivf
 from bench.tables import Connection
 from bench.timing import Workload, timed
 
@@ -181,17 +182,6 @@ def copy(bench: Bench, spec: str) -> None:
                 )
 
 
-_QUERIES = 300
-
-# The last rows become the queries, in a table, so that neither side has to parse them.
-_CONVERT = """
-    ALTER TABLE items ALTER embedding TYPE {type} USING ({conversion})::{type};
-    CREATE TABLE queries (number int PRIMARY KEY, embedding {type});
-    ALTER TABLE queries ALTER embedding SET STORAGE plain;
-    WITH last AS (DELETE FROM items WHERE id >= {kept} RETURNING *)
-    INSERT INTO queries SELECT id - {kept}, embedding FROM last"""
-
-
 class _Signs(vectors.Dataset):
     """Bits as zeros and ones. Their distances often tie, and any row as near as the k-th counts."""
 
@@ -204,80 +194,144 @@ class _Signs(vectors.Dataset):
 
 
 def _converted(data: vectors.Dataset, type_name: str) -> vectors.Dataset:
-    """What _CONVERT leaves in the database."""
-    name, rows = f"{data.name}_{type_name}", data.rows
+    """The values that the type keeps."""
+    name, parts = f"{data.name}_as_{type_name}", (data.rows, data.queries)
     if type_name == "bit":
-        rows = (rows > 0).astype(np.float32)
-        return _Signs(name, "l2", rows[:-_QUERIES], rows[-_QUERIES:])
+        return _Signs(name, "l2", *((part > 0).astype(np.float32) for part in parts))
     if type_name == "halfvec":
-        rows = rows.astype(np.float16).astype(np.float32)
-    return vectors.Dataset(name, data.metric, rows[:-_QUERIES], rows[-_QUERIES:])
+        halves = (part.astype(np.float16).astype(np.float32) for part in parts)
+        return vectors.Dataset(name, data.metric, *halves)
+    return data
 
 
-def _indexes(bench: Bench, spec: str, type_name: str, methods: Sequence[tuple[str, str]]) -> None:
-    """Compare each pair of our method and pgvector's, on the data converted to a type."""
-    data = _converted(vectors.load(spec), type_name)
-    bits = type_name == "bit"
-    metric, operator = ("hamming", "<~>") if bits else (data.metric, recall.OPERATORS[data.metric])
-    setup = _CONVERT.format(
-        type=f"{type_name}({data.dimensions})",
-        conversion="binary_quantize(embedding)" if bits else "embedding",
-        kept=len(data.rows),
-    )
-    statement = f"""
-        SELECT id FROM items
-         ORDER BY embedding {operator} (SELECT embedding FROM queries WHERE number = $1) LIMIT 10"""
-    lists = round(len(data.rows) ** 0.5)
+# Each of our methods, and the one of pgvector's that it is compared with.
+_RIVALS = {
+    "halfvec": {"hnsw": "hnsw", "ivfflat": "ivfflat", "ivfpq": "ivfflat"},
+    "bit": {"hnsw": "hnsw", "ivfflat": "ivfflat"},
+    "sparsevec": {"hnsw": "hnsw"},
+}
 
-    def contender(side: str, method: str) -> tuple[Database, recall.Searcher]:
-        index = f"CREATE INDEX ON items USING {method} (embedding {type_name}_{metric}_ops)"
-        options = {"hnsw": "m = 16, ef_construction = 64"}
-        if side == _PEER:
-            options["ivfflat"] = f"lists = {lists}"
-        index += f" WITH ({options[method]})" if method in options else ""
-        database = bench.database(_EXTENSIONS[side], spec, index, setup)
-        setting, least = ("hnsw.ef_search", 10) if method == "hnsw" else (f"{method}.probes", 1)
+
+class _TypedTable:
+    """A data set whose column has been converted to another type."""
+
+    def __init__(self, bench: Bench, spec: str, type_name: str) -> None:
+        self._bench, self._spec, self._type = bench, spec, type_name
+        self.data = _converted(vectors.load(spec), type_name)
+        self._metric = "hamming" if type_name == "bit" else self.data.metric
+
+    def convert(self, vector: str) -> str:
+        value = f"binary_quantize({vector})" if self._type == "bit" else vector
+        return f"{value}::{self._type}({self.data.dimensions})"
+
+    def create_index(self, side: str, method: str) -> str:
+        index = f"CREATE INDEX ON items USING {method} (embedding {self._type}_{self._metric}_ops)"
+        if method == "hnsw":
+            return f"{index} WITH (m = {hnsw.M}, ef_construction = {hnsw.EF_CONSTRUCTION})"
+        return f"{index} WITH (lists = {ivf.PEER_LISTS})" if side == _PEER else index
+
+    def database(self, side: str, method: str = "") -> Database:
+        column = f"{self._type}({self.data.dimensions})"
+        setup = f"ALTER TABLE items ALTER embedding TYPE {column} USING {self.convert('embedding')}"
+        index = method and self.create_index(side, method)
+        return self._bench.database(_EXTENSIONS[side], self._spec, index, setup)
+
+    def searcher(self, side: str, method: str) -> recall.Searcher:
+        database = self.database(side, method)
+        operator = "<~>" if self._type == "bit" else recall.OPERATORS[self.data.metric]
+        distance = f"embedding {operator} {self.convert('$1::vector')}"
 
         def at(effort: int) -> Workload:
-            settings = {"enable_seqscan": "off", setting: effort}
-            return database.queries(statement, range(_QUERIES), settings=settings)
+            setting: Mapping[str, object] = ivf.effort_setting(method, effort)
+            if method == "hnsw" or side == _PEER:
+                setting = {"hnsw.ef_search" if method == "hnsw" else "ivfflat.probes": effort}
+            return database.queries(
+                f"SELECT id FROM items ORDER BY {distance} LIMIT 10",
+                self.data.queries,
+                settings={"enable_seqscan": "off", **setting},
+            )
 
-        searcher = recall.Searcher(data, 10, at, range(least, 1001), database.version)
+        efforts = range(10, 1001) if method == "hnsw" or side == _PEER else ivf.EFFORTS
+        searcher = recall.Searcher(self.data, 10, at, efforts, database.version)
         searcher.effort_for(0.95)
-        return database, searcher
+        return searcher
 
-    pairs = [(contender(OURS, ours), contender(_PEER, theirs)) for ours, theirs in methods]
+
+def _label(method: str, rival: str) -> str:
+    return method if method == rival else f"{method} against {rival}"
+
+
+def _queries(bench: Bench, spec: str, type_name: str) -> None:
+    table, rivals = _TypedTable(bench, spec, type_name), _RIVALS[type_name]
+    searchers = {f"{OURS} {method}": table.searcher(OURS, method) for method in rivals}
+    searchers |= {f"{_PEER} {rival}": table.searcher(_PEER, rival) for rival in rivals.values()}
     bench.start_timing()
-    for names, ((our_db, ours), (their_db, theirs)) in zip(methods, pairs, strict=True):
-        points = recall.at_recall({OURS: ours, _PEER: theirs}, 0.95)
-        bench.row(
-            {
-                "Indexes": " against ".join(dict.fromkeys(names)),
-                **{side: point(found) for side, found in points.items()},
-                "Ratio": ratio(points[_PEER].seconds, points[OURS].seconds),
-                "Sizes": ", ".join(megabytes(db.index_bytes()) for db in (our_db, their_db)),
-            }
-        )
+    points: dict[str, recall.Point] = {}
+    # A race for each rival, or its slow turns would push the others' pages out of the CPU's cache.
+    for rival in dict.fromkeys(rivals.values()):
+        names = [f"{OURS} {method}" for method in rivals if rivals[method] == rival]
+        names.append(f"{_PEER} {rival}")
+        points |= recall.at_recall({name: searchers[name] for name in names}, 0.95)
+    for method, rival in rivals.items():
+        ours, theirs = points[f"{OURS} {method}"], points[f"{_PEER} {rival}"]
+        cells = {OURS: point(ours), _PEER: point(theirs)}
+        lead = ratio(theirs.seconds, ours.seconds)
+        bench.row({"Index": _label(method, rival), **cells, "Ratio": lead})
 
 
-@case("passages:30000")
+def _writes(bench: Bench, spec: str, type_name: str) -> None:
+    table, rivals = _TypedTable(bench, spec, type_name), _RIVALS[type_name]
+    bare = {side: table.database(side) for side in _EXTENSIONS}
+    pairs = [*((_PEER, rival) for rival in dict.fromkeys(rivals.values()))]
+    pairs += [(OURS, method) for method in rivals]
+    indexed = {pair: table.database(*pair) for pair in pairs}
+    bench.start_timing(prewarm=False)
+
+    def measure(side: str, method: str) -> list[float]:
+        built = ivf.build_cost(bare[side], table.create_index(side, method))
+        return [
+            *built,
+            ivf.insert_cost(indexed[side, method], table.data, table.convert("embedding")),
+        ]
+
+    for side, method in pairs:
+        run = partial(measure, side, method)
+        build, size, insert = bench.slow_peer(method, run) if side == _PEER else run()
+        cells = {"Build": duration(build), "Size": megabytes(size), "Each insert": duration(insert)}
+        bench.row({"Index": f"{side} {method}", **cells})
+
+
+@case("passages")
 def halfvec(bench: Bench, spec: str) -> None:
-    """The 10 nearest ids at recall 0.95. In brackets: the recall, and the effort that gave it.
-
-    Sizes are ours, then pgvector's.
-    """
-    _indexes(
-        bench, spec, "halfvec", [("hnsw", "hnsw"), ("ivfflat", "ivfflat"), ("ivfpq", "ivfflat")]
-    )
+    """The 10 nearest ids at recall 0.95. In brackets: the recall, and the effort that gave it."""
+    _queries(bench, spec, "halfvec")
 
 
-@case("passages:30000")
+@case("passages")
 def bit(bench: Bench, spec: str) -> None:
     """The same for the signs of the elements, by Hamming distance."""
-    _indexes(bench, spec, "bit", [("hnsw", "hnsw"), ("ivfflat", "ivfflat")])
+    _queries(bench, spec, "bit")
 
 
-@case("fashion:10000")
+@case("fashion:20000")
 def sparsevec(bench: Bench, spec: str) -> None:
     """The same for sparsevec. Half of the pixels in `fashion` are zero."""
-    _indexes(bench, spec, "sparsevec", [("hnsw", "hnsw")])
+    _queries(bench, spec, "sparsevec")
+
+
+@case("passages")
+def halfvec_writes(bench: Bench, spec: str) -> None:
+    """CREATE INDEX on every core, and one INSERT of the queries into the full index."""
+    _writes(bench, spec, "halfvec")
+
+
+@case("passages")
+def bit_writes(bench: Bench, spec: str) -> None:
+    """The same for bit."""
+    _writes(bench, spec, "bit")
+
+
+@case("fashion:20000")
+def sparsevec_writes(bench: Bench, spec: str) -> None:
+    """The same for sparsevec."""
+    _writes(bench, spec, "sparsevec")
