@@ -6,9 +6,9 @@ row. So `topic < 10` keeps the 1% nearest to that row, and points away from most
 
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import psycopg
@@ -23,6 +23,7 @@ from bench.timing import SqlQueries, race, timed
 from scripts.cache import cached
 
 SETS = ("words", "passages")
+VECTOR_METHODS = ("hnsw", "ivfpq", "ivfflat", "lsh")
 GROUPS = 1000
 KEPT_GROUPS = (500, 100, 10, 1)
 FAMILIES = ("scattered", "topic")
@@ -77,6 +78,10 @@ Source = Callable[[str, int], str]
 
 def _by_column(family: str, kept: int) -> str:
     return f"items WHERE {family} < {kept}"
+
+
+def _by_method(method: str, family: str, kept: int) -> str:
+    return f"{_by_column(family, kept)} AND {_through(method)}"
 
 
 def _by_jsonb(family: str, kept: int) -> str:
@@ -181,9 +186,22 @@ class _Search:
         return effort, found
 
 
-def _vector_database(bench: Bench, spec: str, method: str) -> Database:
-    index = f"CREATE INDEX ON items USING {method} (embedding vector_cosine_ops, scattered, topic)"
+def _vector_database(bench: Bench, spec: str) -> Database:
+    index = "CREATE INDEX ON items USING hnsw (embedding vector_cosine_ops, scattered, topic)"
     return bench.database(OURS, spec, index, _VECTOR_SETUP)
+
+
+def _through(method: str) -> str:
+    """A condition that every row passes. It picks one of a table's partial indexes."""
+    return f"id <> {-1 - VECTOR_METHODS.index(method)}"
+
+
+def _partial_indexes(methods: Sequence[str], filter_columns: str) -> str:
+    return ";".join(
+        f"CREATE INDEX ON items USING {method} (embedding vector_cosine_ops, {filter_columns})"
+        f" WHERE {_through(method)}"
+        for method in methods
+    )
 
 
 def _share(kept: int) -> str:
@@ -194,8 +212,8 @@ def _share(kept: int) -> str:
 Lines = dict[str, list[tuple[float, float, float]]]
 
 
-def _compare(bench: Bench, spec: str, source: Source, method: str = "hnsw") -> Lines:
-    ours = _vector_database(bench, spec, method)
+def _compare(bench: Bench, spec: str, source: Source) -> Lines:
+    ours = _vector_database(bench, spec)
     index = "CREATE INDEX ON items USING hnsw (embedding vector_cosine_ops)"
     theirs = bench.database("vector", spec, index, _VECTOR_SETUP)
     # The same rows pass however the filter is written.
@@ -279,15 +297,15 @@ def join(bench: Bench, spec: str) -> None:
 @case("words")
 def lists(bench: Bench, spec: str) -> None:
     """The other vector methods with a filter column and default settings: time, and recall."""
-    methods = ("ivfpq", "ivfflat", "lsh")
-    databases = {method: _vector_database(bench, spec, method) for method in methods}
-    bench.start_timing(prewarm=False)
-    for method, database in databases.items():
-        database.prewarm()
+    methods = VECTOR_METHODS[1:]
+    indexes = _partial_indexes(methods, "scattered, topic")
+    database = bench.database(OURS, spec, indexes, _VECTOR_SETUP)
+    bench.start_timing()
+    for method in methods:
         for family in FAMILIES:
             cells = {"Index": method, "Filter": family}
             for kept in KEPT_GROUPS:
-                search = _Search(database, spec, _by_column, family, kept)
+                search = _Search(database, spec, partial(_by_method, method), family, kept)
                 queries = search.queries(TIMED_QUERIES)
                 seconds = race({method: queries}, seconds=0)[method]
                 cells[_share(kept)] = (
@@ -331,37 +349,33 @@ def bm25(bench: Bench, spec: str) -> None:
 
 @case("hybrid")
 def tenant(bench: Bench, spec: str) -> None:
-    """One tenant's 10 best rows. The index has the tenant as a filter column."""
+    """One tenant's 10 best rows. The tenant is a filter column, and has no B-tree."""
     data = vectors.load(spec.replace("hybrid", "passages"))
     large = len(data.rows)
     sizes = [(large // 10, large // GROUPS), (large, large // GROUPS), (large, large // 100)]
-    indexes = """
-        CREATE INDEX ON items USING hnsw (embedding vector_cosine_ops, tenant, indexed_tenant);
-        CREATE INDEX ON items USING bm25 (body, tenant)"""
+    indexes = _partial_indexes(VECTOR_METHODS, "tenant")
+    indexes += "; CREATE INDEX ON items USING bm25 (body, tenant)"
     databases = {}
     for rows in dict(sizes):
         # Tenant 0 is as large in both tables, and tenant 1 ten times that.
         setup = f"""
             CREATE TABLE grouped AS
-            SELECT id, tenant, tenant AS indexed_tenant, body, embedding FROM items,
-                LATERAL (SELECT id % {rows * GROUPS // large} AS n) numbered,
-                LATERAL (SELECT CASE WHEN n BETWEEN 1 AND 10 THEN 1 ELSE n END AS tenant) named;
+            SELECT id, CASE WHEN n BETWEEN 1 AND 10 THEN 1 ELSE n END AS tenant, body, embedding
+            FROM items, LATERAL (SELECT id % {rows * GROUPS // large} AS n) numbered;
             DROP TABLE items;
-            ALTER TABLE grouped RENAME TO items;
-            CREATE INDEX ON items (indexed_tenant)"""
+            ALTER TABLE grouped RENAME TO items"""
         databases[rows] = bench.database(OURS, f"hybrid:{rows}", indexes, setup)
     bench.start_timing()
     embeddings, questions = data.queries[:TIMED_QUERIES], text.questions()[:TIMED_QUERIES]
     for rows, tenant_rows in sizes:
-        number = 0 if tenant_rows == large // GROUPS else 1
-        statement = f"SELECT id FROM items WHERE {{}} = {number} ORDER BY {{}} $1 LIMIT {K}"
+        select = f"SELECT id FROM items WHERE tenant = {0 if tenant_rows == large // GROUPS else 1}"
         queries = databases[rows].queries
         contenders = {
-            "hnsw": queries(statement.format("tenant", "embedding <=>"), embeddings),
-            "hnsw and a B-tree": queries(
-                statement.format("indexed_tenant", "embedding <=>"), embeddings
-            ),
-            "bm25": queries(statement.format("tenant", "body <@>"), questions),
+            method: queries(
+                f"{select} AND {_through(method)} ORDER BY embedding <=> $1 LIMIT {K}", embeddings
+            )
+            for method in VECTOR_METHODS
         }
+        contenders["bm25"] = queries(f"{select} ORDER BY body <@> $1 LIMIT {K}", questions)
         times = {name: duration(seconds) for name, seconds in race(contenders, 0.5).items()}
         bench.row({"Table": f"{rows:,}", "Tenant": f"{tenant_rows:,}", **times})

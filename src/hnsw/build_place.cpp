@@ -4,6 +4,7 @@
 #include "hnsw/build_layer.h"
 #include "hnsw/points.h"
 #include "hnsw/slots.h"
+#include "index/filter_tree.h"
 #include "index/progress.h"
 
 namespace braid::hnsw {
@@ -90,6 +91,7 @@ void write_slots(pg::Team& team, const Graph& graph, const Layer& layer, const S
     const size_t code_size = graph.codec(0).code_size();
     const size_t filter_width = layer.number == 0 ? graph.meta().filter_width : 0;
     pg::TeamFile cells = team.open_file(layer.file_name("cells", team.member()));
+    index::FilterTree tree(graph.index(), graph.logging());
     slots.read(1, [&](const Slot& header, const std::byte* filter_bytes) {
         uint32_t cell = 0;
         cells.read(std::as_writable_bytes(std::span(&cell, 1)));
@@ -99,6 +101,8 @@ void write_slots(pg::Team& team, const Graph& graph, const Layer& layer, const S
                 page, slot_of(node));
             return true;
         });
+        if (header.has_row())
+            tree.add({header.tid, node}, {filter_bytes, filter_width});
     });
 }
 

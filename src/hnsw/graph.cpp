@@ -4,6 +4,7 @@
 
 #include "core/graph/train.h"
 #include "hnsw/options.h"
+#include "index/filter_tree.h"
 #include "pg/blob.h"
 #include "pg/index_cache.h"
 
@@ -120,7 +121,7 @@ SlotPage Graph::lock(NodeId node, pg::Lock lock) const {
 std::optional<SlotPage> Graph::lock_if_slots(BlockNumber block, pg::Lock lock,
                                              BufferAccessStrategy strategy) const {
     pg::LockedPage page = pg::lock_any_page(index_, block, lock, hint_for(block).buffer, strategy);
-    if (page.is_new() || page.is(kCodecPage))
+    if (page.is_new() || page.is(kCodecPage) || page.is(index::kFilterTreePage))
         return std::nullopt;
     return checked(std::move(page));
 }

@@ -1,5 +1,5 @@
 // A scan walks the graph while that is the cheaper way to the rows that it is asked for, and then sweeps
-// every page. Only the sweep is sure to give every row.
+// every page, or the rows that the filter tree lists. Only those two are sure to give every row.
 #include <cmath>
 
 #include "hnsw/options.h"
@@ -7,7 +7,9 @@
 #include "hnsw/searcher.h"
 #include "hnsw/tune.h"
 #include "hnsw/verbs.h"
+#include "index/filter_tree_scan.h"
 #include "index/reranker.h"
+#include "index/speeds.h"
 
 namespace braid::hnsw {
 namespace {
@@ -35,6 +37,7 @@ public:
           filter_(request.filter),
           goal_(request.goal),
           counts_(request.counts),
+          listed_(request, index::kPlacedRowNanoseconds),
           next_bare_(graph_.meta().bare_pages) {
         const Options options = Options::of(request.index);
         chosen_width_ = options.chosen_width();
@@ -59,6 +62,12 @@ public:
         const BlockNumber pages = graph_.meta().page_count;
         if (searcher_ && next_block_ == 1 && !goal_.is_exact && walk(rows, out))
             return true;
+        if (searcher_ && next_block_ < pages && listed_.completes_within(sweep_cost(0))) {
+            counts_.strategy = "filter tree";
+            give_listed(out);
+            next_block_ = pages;
+            return true;
+        }
         if (next_block_ < pages) {
             counts_.strategy = "sweep";
             sweep(searcher_ ? pages : std::min(pages, next_block_ + kUnorderedPages), out);
@@ -111,7 +120,8 @@ private:
                 width = std::max(width, 2 * static_cast<double>(width_));
             if (has_enough && width <= 1.1 * static_cast<double>(width_))
                 return true;
-            if (searcher_->beam().size() < width_ || width * kExpansionCost > sweep_cost(selectivity))
+            if (searcher_->beam().size() < width_ || width * kExpansionCost > sweep_cost(selectivity) ||
+                listed_.completes_within(width * kExpansionCost))
                 return false;
             // A guess at the depth may be far too high, so the first steps towards it are short.
             const double step =
@@ -211,6 +221,31 @@ private:
         }
     }
 
+    // Bare rows have no code, and are left to their own chain.
+    void give_listed(std::vector<Candidate>& out) {
+        constexpr size_t kBatch = 16;
+        const std::vector<index::ListedRow>& rows = listed_.rows();
+        for (size_t first = 0; first < rows.size(); first += kBatch) {
+            check_interrupts();
+            const size_t count = std::min(kBatch, rows.size() - first);
+            std::array<NodeId, kBatch> nodes;
+            std::array<std::optional<float>, kBatch> bounds;
+            for (size_t i = 0; i < count; ++i)
+                nodes[i] = rows[first + i].place;
+            graph_.peek({nodes.data(), count}, [&](size_t i, const Slot* slot, size_t codec) {
+                bounds[i].reset();
+                if (slot != nullptr) {
+                    const graph::Query& query = searcher_->query(codec);
+                    bounds[i] = sweep_bound(query, *slot, query.rank(slot->code(), slot->squared_length));
+                }
+            });
+            for (size_t i = 0; i < count; ++i)
+                if (const std::optional<float> bound = bounds[i])
+                    out.push_back({*bound, rows[first + i].tid});
+        }
+        counts_.visited += rows.size();
+    }
+
     bool give_bare_page(std::vector<Candidate>& out) {
         if (next_bare_ == InvalidBlockNumber)
             return false;
@@ -256,6 +291,7 @@ private:
     const index::Filter& filter_;
     index::SearchGoal goal_;
     index::SearchCounts& counts_;
+    index::FilterTreeScan listed_;
     int chosen_width_;
     double measured_width_;
 

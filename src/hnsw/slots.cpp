@@ -1,5 +1,6 @@
 #include "hnsw/slots.h"
 
+#include "index/filter_tree.h"
 #include "pg/blob.h"
 #include "pg/space.h"
 
@@ -87,13 +88,17 @@ NodeId add_slot(Graph& graph, const SlotContents& contents) {
     while (true) {
         const BlockNumber block = is_bare ? graph.meta().open_bare_pages : graph.meta().open_pages;
         if (block != InvalidBlockNumber) {
-            const SlotPage locked = graph.lock(node_at(block, 0), pg::Lock::exclusive);
+            SlotPage locked = graph.lock(node_at(block, 0), pg::Lock::exclusive);
             const size_t slot = first_free(locked.slots);
             if (locked.slots.head().slot_size == slot_size && slot < locked.slots.count()) {
                 graph.change(locked, [&](WriteSlots slots) {
                     contents.write(slots, slot);
                     return true;
                 });
+                locked.page.release();
+                if (contents.header.has_row())
+                    index::FilterTree(graph.index(), graph.logging())
+                        .add({contents.header.tid, node_at(block, slot)}, contents.filter_bytes);
                 return node_at(block, slot);
             }
         }

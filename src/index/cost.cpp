@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "index/speeds.h"
 #include "pg/compat.h"
 #include "pg/list.h"
 
@@ -25,13 +26,17 @@ namespace {
 // Above any number of the penalties that the enable_ settings add.
 constexpr Cost kRefusedCost = 1e30;
 
-// Rough nanoseconds, of which cpu_operator_cost stands for ten.
+// In rough nanoseconds.
 struct Speeds {
-    double first_entry, test, lookup, score, row;
+    double first_entry, test, lookup, score, row, listed_row;
 };
-constexpr Speeds kGraphSpeeds{200, 8, 35, 80, 3000};
-constexpr Speeds kListSpeeds{30, 1, 6, 10, 3000};
-constexpr Speeds kTextSpeeds{40, 0, 0, 10, 300};
+constexpr Speeds kGraphSpeeds{200, 8, 35, 80, 3000, kPlacedRowNanoseconds};
+constexpr Speeds kListSpeeds{30, 1, 6, 10, 3000, kTableRowNanoseconds};
+constexpr Speeds kTextSpeeds{40, 0, 0, 10, 300, 0};
+
+Cost nanosecond() {
+    return cpu_operator_cost / 10;
+}
 
 bool has_match_clause(const IndexPath& path) {
     for (const IndexClause* clause : pg::items<IndexClause>(path.indexclauses)) {
@@ -147,17 +152,22 @@ SearchCosts SearchCosts::of(const IndexOptInfo& index, const Method& method) {
     const Speeds& speeds = !traits.is_approximate ? kTextSpeeds
                            : traits.is_scattered  ? kGraphSpeeds
                                                   : kListSpeeds;
-    const Cost unit = cpu_operator_cost / 10;
+    const Cost unit = nanosecond();
     return {rows,
             std::min(rows, method.entries_read_first(rows)) * speeds.first_entry * unit,
             speeds.test * unit,
             speeds.lookup * unit,
             speeds.score * unit,
-            speeds.row * unit};
+            speeds.row * unit,
+            index.nkeycolumns > 1 ? speeds.listed_row * unit : 0};
 }
 
 Cost SearchCosts::sweep(double selectivity, bool has_row_set) const {
-    return index_rows * ((has_row_set ? lookup : test) + selectivity * score);
+    const Cost by_pages = (has_row_set ? lookup : test) + selectivity * score;
+    const Cost by_tree =
+        tree_share * (kTreeTestNanoseconds + (has_row_set ? kTreeLookupNanoseconds : 0)) * nanosecond() +
+        selectivity * listed_row;
+    return index_rows * (listed_row > 0 ? std::min(by_pages, by_tree) : by_pages);
 }
 
 // A vector method searches more widely, or sweeps its entries if that is cheaper.

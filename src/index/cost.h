@@ -30,11 +30,15 @@ struct SearchCosts {
     Cost score;
     // For each row given.
     Cost row;
+    // To rank a row that the filter tree lists; 0 if there is no tree.
+    Cost listed_row;
+    // The share of the tree that the conditions on the first filter column leave to be read.
+    double tree_share = 1;
 
     static SearchCosts of(const IndexOptInfo& index, const Method& method);
     // To find the first row when a filter keeps this share of the entries.
     Cost filtered_start(double selectivity, bool has_row_set = false) const;
-    // To test every entry, and score those that pass.
+    // To find every entry that passes, and score it.
     Cost sweep(double selectivity, bool has_row_set = false) const;
 };
 

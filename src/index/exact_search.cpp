@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pg/detoast.h"
+
 namespace braid::index {
 namespace {
 
@@ -44,9 +46,7 @@ ExactSearch::ExactSearch(types::VectorType type, Metric metric, Oid distance, st
 }
 
 void ExactSearch::add(RowId row, Datum value) {
-    const varlena* plain =
-        pg::call(pg_detoast_datum_packed, reinterpret_cast<varlena*>(DatumGetPointer(value)));
-    value = PointerGetDatum(plain);
+    value = pg::detoast(value);
     if (!screen_) {
         for (size_t query = 0; query < queries_.size(); ++query) {
             check_interrupts();
@@ -59,7 +59,8 @@ void ExactSearch::add(RowId row, Datum value) {
     rows_.push_back(row);
     floats_.resize(slot + 1);
     types::read_floats(type_, value, floats_[slot]);
-    values_[slot].assign(DatumGetPointer(value), DatumGetPointer(value) + VARSIZE_ANY(plain));
+    values_[slot].assign(DatumGetPointer(value),
+                         DatumGetPointer(value) + VARSIZE_ANY(DatumGetPointer(value)));
     if (rows_.size() == block_rows_)
         flush();
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "pg/detoast.h"
+
 extern "C" {
 #include "access/htup_details.h"
 #include "access/stratnum.h"
@@ -79,6 +81,32 @@ std::string label_of(const FilterColumn& column, int number, FilterCode code) {
     return label;
 }
 
+constexpr GroupRange kAllGroups{0, UINT64_MAX};
+
+// Leaves them in order, and apart.
+template <class Range>
+void merge_ranges(std::vector<Range>& ranges) {
+    std::ranges::sort(ranges, {}, &Range::low);
+    size_t kept = 0;
+    for (const Range& range : ranges) {
+        if (kept > 0 && (range.low == 0 || range.low - 1 <= ranges[kept - 1].high))
+            ranges[kept - 1].high = std::max(ranges[kept - 1].high, range.high);
+        else
+            ranges[kept++] = range;
+    }
+    ranges.resize(kept);
+}
+
+std::vector<GroupRange> intersect(const std::vector<GroupRange>& first,
+                                  const std::vector<GroupRange>& second) {
+    std::vector<GroupRange> common;
+    for (auto a = first.begin(), b = second.begin(); a != first.end() && b != second.end();
+         ++(a->high < b->high ? a : b))
+        if (a->low <= b->high && b->low <= a->high)
+            common.push_back({std::max(a->low, b->low), std::min(a->high, b->high)});
+    return common;
+}
+
 // Branch-free, since whether a row passes cannot be predicted.
 template <class Word>
 size_t select_heads(const FilterColumn& column, uint64_t low, uint64_t span, const std::byte* stored,
@@ -115,6 +143,10 @@ void visit_filter_labels(Relation index, const std::byte* stored, FunctionRef<vo
             visit(label_of(column, number, column.load(stored)));
 }
 
+bool narrows_groups(Oid type, int strategy) {
+    return strategy == kComparisonStrategies + BTEqualStrategyNumber || (type != TEXTOID && type != UUIDOID);
+}
+
 // Turns a scan key into the codes that pass it.
 class Filter::TestBuilder {
 public:
@@ -136,7 +168,7 @@ public:
     bool needs_recheck() const { return needs_recheck_; }
 
     Test finish() && {
-        merge_ranges();
+        merge_ranges(test_.ranges);
         CodeRange hull{null_, 0};
         const auto cover = [&](const CodeRange& codes) {
             hull = {std::min(hull.low, codes.low), std::max(hull.high, codes.high)};
@@ -171,8 +203,7 @@ private:
 
     // Only under "C" do the first bytes of a text say anything about its place.
     void add_collated_comparison(Datum argument) {
-        argument = PointerGetDatum(
-            pg::call(pg_detoast_datum_packed, reinterpret_cast<varlena*>(DatumGetPointer(argument))));
+        argument = pg::detoast(argument);
         // The first comparison reads the catalog, which is best not done under a buffer lock.
         holds(test_.key, argument, argument);
         const FilterCode code = test_.column.encode(argument);
@@ -211,19 +242,6 @@ private:
         return {std::min(codes.low, null_ - 1), std::min(codes.high, null_ - 1)};
     }
 
-    void merge_ranges() {
-        std::vector<CodeRange>& ranges = test_.ranges;
-        std::ranges::sort(ranges, {}, &CodeRange::low);
-        size_t kept = 0;
-        for (const CodeRange& range : ranges) {
-            if (kept > 0 && range.low <= ranges[kept - 1].high + 1)
-                ranges[kept - 1].high = std::max(ranges[kept - 1].high, range.high);
-            else
-                ranges[kept++] = range;
-        }
-        ranges.resize(kept);
-    }
-
     Test test_;
     FilterCode null_;
     bool needs_recheck_ = false;
@@ -241,14 +259,18 @@ bool Filter::Test::code_passes(FilterCode code) const {
     });
 }
 
-bool Filter::Test::may_accept_groups(uint64_t first, uint64_t last) const {
-    const auto overlaps = [&](const CodeRange& codes) {
-        if (column.width <= 8)
-            return codes.low <= last && first <= codes.high;
+std::vector<GroupRange> Filter::Test::groups() const {
+    std::vector<GroupRange> groups;
+    const auto add = [&](const CodeRange& codes) {
         // The groups of wide codes are not in their order.
-        return codes.low != codes.high || CodeRange{first, last}.contains(FilterGroups::of_code(codes.low));
+        groups.push_back(column.width <= 8 || codes.low == codes.high
+                             ? GroupRange{FilterGroups::of_code(codes.low), FilterGroups::of_code(codes.high)}
+                             : kAllGroups);
     };
-    return std::ranges::any_of(ranges, overlaps) || std::ranges::any_of(borders, overlaps, &Border::codes);
+    std::ranges::for_each(ranges, add);
+    std::ranges::for_each(borders, add, &Border::codes);
+    merge_ranges(groups);
+    return groups;
 }
 
 Filter::Filter(Relation index, std::span<const ScanKeyData> keys, const RowSet* allowed) : allowed_(allowed) {
@@ -292,10 +314,12 @@ std::vector<std::vector<std::string>> Filter::labels() const {
     return choices;
 }
 
-bool Filter::may_accept_groups(uint64_t low, uint64_t high) const {
-    return std::ranges::all_of(tests_, [&](const Test& test) {
-        return test.column.offset != 0 || test.may_accept_groups(low, high);
-    });
+std::vector<GroupRange> Filter::groups() const {
+    std::vector<GroupRange> groups = {kAllGroups};
+    for (const Test& test : tests_)
+        if (test.column.offset == 0)
+            groups = intersect(groups, test.groups());
+    return groups;
 }
 
 }  // namespace braid::index

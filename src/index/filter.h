@@ -37,7 +37,7 @@ void encode_filter_columns(Relation index, const Datum* values, const bool* null
 void visit_filter_labels(Relation index, const std::byte* stored, FunctionRef<void(std::string_view)> visit);
 
 // A row's group: a number for its value of the first filter column, which must exist. A method that keeps
-// a group's rows together can pass over the others with Filter::may_accept_groups.
+// a group's rows together can pass over the others with Filter::groups.
 class FilterGroups {
 public:
     explicit FilterGroups(Relation index) : column_(FilterColumn::of(index, 2)) {}
@@ -50,6 +50,14 @@ public:
 private:
     FilterColumn column_;
 };
+
+struct GroupRange {
+    uint64_t low;
+    uint64_t high;
+};
+
+// Whether such a comparison, on a first filter column of this type, rules out groups.
+bool narrows_groups(Oid type, int strategy);
 
 // Rows by the address that indexes hold for them, as pg::tid_number gives it.
 using RowSet = IdSet<uint64_t>;
@@ -73,8 +81,8 @@ public:
     size_t select(const std::byte* stored, size_t stride, size_t count, uint32_t* out) const;
     const RowSet* allowed() const { return allowed_; }
 
-    // False if no row passes whose group is from `low` to `high`.
-    bool may_accept_groups(uint64_t low, uint64_t high) const;
+    // The groups in which a row may pass: in order, and apart.
+    std::vector<GroupRange> groups() const;
 
     // For each `=` or IN on a column that has labels, those of which an accepted row has one.
     std::vector<std::vector<std::string>> labels() const;
@@ -106,7 +114,7 @@ private:
             return head_passes(column.head(stored)) && (head_decides || code_passes(column.load(stored)));
         }
         bool code_passes(FilterCode code) const;
-        bool may_accept_groups(uint64_t first, uint64_t last) const;
+        std::vector<GroupRange> groups() const;
     };
     class TestBuilder;
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "pg/detoast.h"
+
 extern "C" {
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
@@ -91,8 +93,7 @@ FilterCode leading_bytes(const unsigned char* bytes, size_t count) {
 }
 
 FilterCode text_code(Datum value) {
-    const varlena* text =
-        pg::call(pg_detoast_datum_packed, reinterpret_cast<varlena*>(DatumGetPointer(value)));
+    const char* text = DatumGetPointer(pg::detoast(value));
     const auto* bytes = reinterpret_cast<const unsigned char*>(VARDATA_ANY(text));
     const size_t length = VARSIZE_ANY_EXHDR(text);
     if (length <= kLongestWholeText)

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "index/cost.h"
+#include "index/filter_tree.h"
 #include "index/method.h"
 #include "index/progress.h"
 #include "index/scan.h"
@@ -113,9 +114,9 @@ IndexBulkDeleteResult* run_vacuum(IndexVacuumInfo* info, IndexBulkDeleteResult* 
 IndexBulkDeleteResult* bulk_delete(IndexVacuumInfo* info, IndexBulkDeleteResult* result,
                                    IndexBulkDeleteCallback is_dead, void* state) {
     return run_vacuum(info, result, [&](Vacuum& vacuum) {
-        method_of(vacuum.index)->remove_dead(vacuum, [&](ItemPointerData tid) {
-            return pg::call(is_dead, &tid, state);
-        });
+        const auto test = [&](ItemPointerData tid) { return pg::call(is_dead, &tid, state); };
+        FilterTree(vacuum.index).remove_dead(test);
+        method_of(vacuum.index)->remove_dead(vacuum, test);
         return true;
     });
 }

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/sort.h"
+#include "index/filter_tree.h"
 #include "index/open_index.h"
 
 extern "C" {
@@ -37,8 +38,9 @@ class Verifier {
 public:
     explicit Verifier(const OpenIndex& opened) : opened_(opened), width_(filter_width(opened.index())) {}
 
-    void run() {
-        read_index();
+    // `source` checks a structure that should hold every row, and visits them.
+    void run(FunctionRef<void(EntryVisitor)> source) {
+        read_index(source);
         if (opened_.heap()->rd_tableam == GetHeapamTableAmRoutine())
             check_addresses();
         check_table();
@@ -50,8 +52,8 @@ private:
                              strformat("Row (%u,%u) %s.", entry.block(), entry.offset(), problem));
     }
 
-    void read_index() {
-        opened_.method().verify(opened_.index(), [&](ItemPointerData tid, const std::byte* filter_bytes) {
+    void read_index(FunctionRef<void(EntryVisitor)> source) {
+        source([&](ItemPointerData tid, const std::byte* filter_bytes) {
             entries_.emplace_back(tid, std::span(filter_bytes, width_));
         });
         sort_cancellably(entries_);
@@ -113,7 +115,10 @@ BRAID_FUNCTION(braid_index_info) {
 }
 
 BRAID_FUNCTION(braid_verify) {
-    Verifier(OpenIndex(PG_GETARG_OID(0), OpenIndex::Right::owner, ShareLock)).run();
+    const OpenIndex opened(PG_GETARG_OID(0), OpenIndex::Right::owner, ShareLock);
+    Verifier(opened).run([&](EntryVisitor visit) { opened.method().verify(opened.index(), visit); });
+    if (FilterTree::belongs_in(opened.index()))
+        Verifier(opened).run([&](EntryVisitor visit) { FilterTree(opened.index()).verify(visit); });
     PG_RETURN_BOOL(true);
 }
 

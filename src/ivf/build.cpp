@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 
+#include "index/filter_tree.h"
 #include "index/progress.h"
 #include "index/sample.h"
 #include "ivf/operations.h"
@@ -223,12 +224,15 @@ Reservoir load_table(pg::Team& team, const Generation* generation) {
     std::vector<std::byte> filter_bytes(index::filter_width(team.index()));
     std::vector<float> vector;
     uint64_t rows = 0;
+    index::FilterTree tree(team.index(), pg::Logging::deferred);
     team.scan_table([&](ItemPointerData tid, const Datum* values, const bool* nulls) {
         index::encode_filter_columns(team.index(), values, nulls, filter_bytes);
         if (nulls[0] || !read_vector(team.index(), column, values[0], shared.dims, vector)) {
             distanceless.append(writer_of(team), tid, filter_bytes);
+            tree.add({tid}, filter_bytes);
         } else if (loader) {
             loader->add(vector, address_of(tid), filter_bytes);
+            tree.add({tid}, filter_bytes);
             sample.add(address_of(tid));
         }
         if (++rows % 1024 == 0)

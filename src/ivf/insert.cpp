@@ -1,6 +1,7 @@
 #include <array>
 #include <optional>
 
+#include "index/filter_tree.h"
 #include "ivf/operations.h"
 #include "ivf/retrain.h"
 #include "ivf/settings.h"
@@ -73,6 +74,7 @@ void insert(lists::Family family, const index::NewRow& row) {
             break;
         is_misfit = try_append(writer, *generation, batch);
     }
+    index::FilterTree(row.index).add({row.tid}, row.filter_bytes);
     if (!has_distance) {
         DistancelessList(row.index).append(writer, row.tid, row.filter_bytes);
         return;

@@ -2,6 +2,7 @@
 #include <numeric>
 #include <optional>
 
+#include "index/filter_tree_scan.h"
 #include "index/reranker.h"
 #include "ivf/operations.h"
 #include "ivf/settings.h"
@@ -162,7 +163,8 @@ private:
 }  // namespace
 
 std::unique_ptr<index::Search> scan(lists::Family family, const index::SearchRequest& request) {
-    return index::rerank(request, std::make_unique<ListSource>(family, request));
+    std::unique_ptr<index::CandidateSource> few = index::list_if_few(request);
+    return index::rerank(request, few ? std::move(few) : std::make_unique<ListSource>(family, request));
 }
 
 }  // namespace braid::ivf

@@ -8,6 +8,8 @@
 extern "C" {
 #include "access/htup_details.h"
 #include "catalog/pg_amop.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -46,10 +48,17 @@ struct Call {
     Expr* argument(int position) const { return pg::item<Expr>(arguments, position); }
 };
 
+// A user may have made a function of the same name in the extension's schema, but not in C.
+bool is_written_in_c(Oid function) {
+    HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+    return reinterpret_cast<Form_pg_proc>(GETSTRUCT(row))->prolang == ClanguageId;
+}
+
 bool is_inner_product(Oid function, const FormData_pg_amop& member) {
     return member.amopstrategy == static_cast<int>(Metric::inner_product) &&
            std::strcmp(get_func_name(function), "inner_product") == 0 &&
-           get_func_namespace(function) == get_func_namespace(get_opcode(member.amopopr));
+           get_func_namespace(function) == get_func_namespace(get_opcode(member.amopopr)) &&
+           is_written_in_c(function);
 }
 
 // Fills in the operator whose value the call gives.

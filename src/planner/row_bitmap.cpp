@@ -9,6 +9,9 @@ extern "C" {
 namespace braid::planner {
 namespace {
 
+// In the list, and in the set that a search within it makes.
+constexpr size_t kBytesPerRow = 32;
+
 TIDBitmap* look_up_partners(PlanState* partners, const TopKSettings::Join& join) {
     TIDBitmap* bitmap = tbm_create(work_mem * 1024L, nullptr);
     Relation index = index_open(join.index, AccessShareLock);
@@ -33,10 +36,11 @@ TIDBitmap* look_up_partners(PlanState* partners, const TopKSettings::Join& join)
 void RowBitmap::read(PlanState* input, const TopKSettings::Join& join) {
     TIDBitmap* bitmap = OidIsValid(join.index) ? look_up_partners(input, join)
                                                : reinterpret_cast<TIDBitmap*>(MultiExecProcNode(input));
+    const size_t most_rows = get_hash_memory_limit() / kBytesPerRow;
     pg::compat::visit_bitmap(bitmap,
                              [&](BlockNumber page, const OffsetNumber* offsets, int count, bool recheck) {
-                                 if (count < 0)
-                                     pages.push_back(page);
+                                 if (count < 0 || rows.size() >= most_rows)
+                                     return pages.push_back(page);
                                  for (int i = 0; i < count; ++i) {
                                      Row& row = rows.emplace_back();
                                      ItemPointerSet(&row.tid, page, offsets[i]);

@@ -14,7 +14,7 @@ struct RowBitmap {
     };
 
     std::vector<Row> rows;
-    // Pages of which any row may be meant.
+    // Pages of which any row may be meant, as there was no memory to say which.
     std::vector<BlockNumber> pages;
 
     // Runs the plan of a RowPicker. It calls the server directly.

@@ -51,7 +51,7 @@ public:
     }
 
     void restart() {
-        search_.reset();
+        end_search();
         if (bitmap_ == nullptr)
             return;
         if (state_->ss.ps.chgParam != nullptr)
@@ -61,6 +61,7 @@ public:
     }
 
     void end() {
+        end_search();
         rows_.fetcher().close();
         if (bitmap_ != nullptr)
             ExecEndNode(bitmap_);
@@ -87,6 +88,12 @@ public:
     }
 
 private:
+    void end_search() {
+        if (search_)
+            search_->close();
+        search_.reset();
+    }
+
     // A constant needs no compiling.
     List* compile(List* expressions) const {
         List* compiled = NIL;

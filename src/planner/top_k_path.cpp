@@ -212,6 +212,7 @@ private:
         // The others follow from a partial index's predicate.
         path_.served = list_difference_ptr(rel_->baserestrictinfo, index_->indrestrictinfo);
         List* comparisons = NIL;
+        List* on_groups = NIL;
         List* residuals = NIL;
         for (RestrictInfo* condition : pg::items<RestrictInfo>(index_->indrestrictinfo)) {
             if (condition->pseudoconstant)
@@ -223,6 +224,9 @@ private:
                 path_.served = lappend(path_.served, condition);
                 if (key->shape.column > 1)
                     comparisons = lappend(comparisons, condition);
+                if (key->shape.column == 2 &&
+                    index::narrows_groups(index_->opcintype[1], key->shape.strategy))
+                    on_groups = lappend(on_groups, condition);
             } else if (const std::optional<Distance> bounded = match_radius(index_, condition->clause);
                        bounded && equal(bounded->expression, path_.distance.expression)) {
                 path_.add(TopKList::radius, condition->clause);
@@ -232,6 +236,7 @@ private:
         }
         settings_.key_selectivity = selectivity_of(comparisons);
         settings_.residual_selectivity = selectivity_of(residuals);
+        tree_share_ = selectivity_of(on_groups);
         residual_cost_ = cost_per_row(root_, residuals);
     }
 
@@ -277,6 +282,7 @@ private:
     void set_run_time_costs() {
         TopKCosts& costs = settings_.costs;
         costs.search = index::SearchCosts::of(*index_, method_);
+        costs.search.tree_share = tree_share_;
         costs.fetch = kFetchOperators * cpu_operator_cost + residual_cost_;
         costs.distance = cost_per_row(root_, path_.distance.expression);
         if (settings_.is_approximate)
@@ -364,6 +370,7 @@ private:
     const index::Method& method_;
     TopKPath path_{};
     TopKSettings& settings_ = path_.settings;
+    double tree_share_ = 1;
     Cost residual_cost_ = 0;
     bool may_change_strategy_ = true;
 };

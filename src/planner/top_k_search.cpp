@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <limits>
-#include <tuple>
 
 extern "C" {
 #include "access/relscan.h"
@@ -22,11 +20,6 @@ constexpr double kMostAnnouncedRows = 128;
 
 }  // namespace
 
-bool TopKSearch::Row::operator>(const Row& other) const {
-    return std::tuple(part, number, pg::tid_number(tid)) >
-           std::tuple(other.part, other.number, pg::tid_number(other.tid));
-}
-
 TopKSearch::TopKSearch(const Inputs& inputs)
     : in_(inputs),
       settings_(inputs.settings),
@@ -41,22 +34,19 @@ TopKSearch::TopKSearch(const Inputs& inputs)
 }
 
 bool TopKSearch::next() {
-    while (true) {
-        if (queue_.empty())
+    QueuedRow row{};
+    do {
+        if (queue_.rows().empty())
             gather();
-        if (queue_.empty())
+        if (!queue_.pop(row))
             return false;
-        std::ranges::pop_heap(queue_, std::greater<>{});
-        const Row row = queue_.back();
-        queue_.pop_back();
-        if (give(row))
-            return true;
-    }
+    } while (!give(row));
+    return true;
 }
 
 // The order of the output
 
-TopKSearch::Part TopKSearch::part_of(RowValue value) const {
+Part TopKSearch::part_of(RowValue value) const {
     if (value.is_null)
         return settings_.nulls_lead ? Part::leading_nulls : Part::nulls;
     if (std::isnan(value.number))
@@ -64,31 +54,18 @@ TopKSearch::Part TopKSearch::part_of(RowValue value) const {
     return value.number < last_number_ ? Part::late : Part::numbers;
 }
 
-void TopKSearch::enqueue(RowValue value, ItemPointerData tid, bool is_tested) {
+QueuedRow TopKSearch::queued(RowValue value, ItemPointerData tid, bool is_tested) const {
     const Part part = part_of(value);
-    const Row row{part == Part::numbers || part == Part::late ? value.number : 0, tid, part, is_tested};
-    if (part == Part::late) {
-        late_.push_back(row);
-        return;
-    }
-    if (part > Part::late)
-        release_late_rows();
-    queue_.push_back(row);
-    std::ranges::push_heap(queue_, std::greater<>{});
+    return {part == Part::numbers || part == Part::late ? value.number : 0, tid, part, is_tested};
 }
 
-// To give them out of order is better than to lose them, but only once there is no other number left.
-void TopKSearch::release_late_rows() {
-    for (; !late_.empty(); late_.pop_back()) {
-        queue_.push_back(late_.back());
-        std::ranges::push_heap(queue_, std::greater<>{});
-    }
-}
-
-bool TopKSearch::give(const Row& row) {
+bool TopKSearch::give(const QueuedRow& row) {
     CHECK_FOR_INTERRUPTS();
     const bool is_visible = row.is_tested ? rows_.fetch_version(row.tid) : rows_.fetch_indexed(row.tid);
-    if (!is_visible || !given_.insert(pg::tid_number(rows_.version())))
+    if (!is_visible)
+        return false;
+    if (const uint64_t version = pg::tid_number(rows_.version());
+        is_ranked_ ? given_.contains(version) : !given_.insert(version))
         return false;
     if (row.part == Part::numbers)
         last_number_ = row.number;
@@ -108,7 +85,7 @@ void TopKSearch::gather() {
                : rows_.has_residual()   ? 1
                                         : std::min(rest, kMostAnnouncedRows);
     };
-    while (search_ && (queue_.empty() || static_cast<double>(queue_.size()) < batch())) {
+    while (search_ && static_cast<double>(queue_.rows().size()) < std::max(1.0, batch())) {
         CHECK_FOR_INTERRUPTS();
         choose_strategy();
         if (search_ && !is_search_open_)
@@ -117,20 +94,19 @@ void TopKSearch::gather() {
             read_hit();
     }
     // An approximate search has just read its rows from the table.
-    if (!settings_.is_approximate && static_cast<double>(queue_.size()) <= kMostAnnouncedRows)
+    if (!settings_.is_approximate && static_cast<double>(queue_.rows().size()) <= kMostAnnouncedRows)
         announce_queue();
 }
 
 void TopKSearch::announce_queue() {
-    for (const Row& row : queue_)
+    for (const QueuedRow& row : queue_.rows())
         rows_.fetcher().expect_page(row.tid);
-    for (const Row& row : queue_)
+    for (const QueuedRow& row : queue_.rows())
         rows_.fetcher().expect_row(row.tid, kRowHeadBytes);
 }
 
 void TopKSearch::begin_searches() {
     queue_.clear();
-    late_.clear();
     hits_ = passed_ = 0;
     is_search_open_ = false;
     // With a NULL argument every value is NULL.
@@ -165,7 +141,7 @@ void TopKSearch::end_search() {
         search_ = Wanted::all;
     else
         search_.reset();
-    release_late_rows();
+    queue_.release_late_rows();
 }
 
 bool TopKSearch::is_sought(Part part) const {
@@ -192,7 +168,7 @@ void TopKSearch::read_hit() {
     if (needs_test && !passes(hit, value))
         return;
     ++passed_;
-    enqueue(value, needs_test ? rows_.version() : hit.tid, needs_test);
+    queue_.push(queued(value, needs_test ? rows_.version() : hit.tid, needs_test));
 }
 
 bool TopKSearch::passes(const index::Hit& hit, RowValue value) {
@@ -288,8 +264,8 @@ Cost TopKSearch::bitmap_rank_cost() const {
 
 void TopKSearch::rank_exactly() {
     queue_.clear();
-    late_.clear();
     search_.reset();
+    is_ranked_ = true;
     const auto rank_if_passes = [&] { rank_current_row(true); };
     if (!bitmap_ || bitmap_rank_cost() > costs_.table) {
         in_.strategies.exact_by_table = true;
@@ -304,7 +280,7 @@ void TopKSearch::rank_exactly() {
             rows_.scan_pages(pages[first], pages[last], rank_if_passes);
         }
     }
-    release_late_rows();
+    queue_.finish_loading();
 }
 
 void TopKSearch::rank_bitmap_rows() {
@@ -331,7 +307,7 @@ void TopKSearch::rank_current_row(bool needs_test) {
         return;
     }
     ++in_.strategies.rows_ranked;
-    enqueue(value, rows_.version(), true);
+    queue_.load(queued(value, rows_.version(), true));
 }
 
 }  // namespace braid::planner

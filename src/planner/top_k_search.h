@@ -3,10 +3,10 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "index/scan.h"
 #include "planner/row_bitmap.h"
+#include "planner/row_queue.h"
 #include "planner/top_k_rows.h"
 
 namespace braid::planner {
@@ -41,28 +41,15 @@ public:
 
     // Makes the next row current in TopKRows.
     bool next();
+    // Not called after an error.
+    void close() { queue_.clear(); }
 
 private:
     using Wanted = index::SearchGoal::Wanted;
 
-    // The parts of the output, in their order.
-    enum class Part : uint8_t { leading_nulls, leading_not_numbers, numbers, late, not_numbers, nulls };
-
-    struct Row {
-        // 0 unless it is in the part of numbers or of late rows.
-        double number;
-        ItemPointerData tid;
-        Part part;
-        // It has passed the conditions, and `tid` is of its visible version; or else it needs no test.
-        bool is_tested;
-
-        bool operator>(const Row& other) const;
-    };
-
     Part part_of(RowValue value) const;
-    void enqueue(RowValue value, ItemPointerData tid, bool is_tested);
-    void release_late_rows();
-    bool give(const Row& row);
+    QueuedRow queued(RowValue value, ItemPointerData tid, bool is_tested) const;
+    bool give(const QueuedRow& row);
 
     void gather();
     void announce_queue();
@@ -89,10 +76,7 @@ private:
     const TopKCosts& costs_;
     TopKRows& rows_;
 
-    // A heap, first row first.
-    std::vector<Row> queue_;
-    // Rows found after a farther one was given.
-    std::vector<Row> late_;
+    RowQueue queue_;
     // By visible version, so that a change of strategy gives no row twice.
     index::RowSet given_;
     double last_number_;
@@ -101,6 +85,8 @@ private:
     std::optional<Wanted> search_;
     bool is_search_open_ = false;
     bool is_exact_;
+    // Every row has been ranked without the index, so the strategy changes no more.
+    bool is_ranked_ = false;
     // Since the searches last began.
     double hits_ = 0;
     double passed_ = 0;

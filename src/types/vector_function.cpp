@@ -6,11 +6,6 @@ extern "C" {
 
 namespace braid::types {
 
-Datum fetch_toasted(Datum datum) {
-    return PointerGetDatum(
-        pg::call(pg_detoast_datum_packed, reinterpret_cast<varlena*>(DatumGetPointer(datum))));
-}
-
 template <typename Kind>
 int stored_dimensions(Datum datum) {
     if constexpr (Element<Kind>) {

@@ -6,7 +6,7 @@
 
 #include <new>
 
-#include "pg/fence.h"
+#include "pg/detoast.h"
 #include "types/vector_datum.h"
 
 namespace braid::types {
@@ -23,16 +23,9 @@ constexpr VectorType kTypeOf = std::same_as<Kind, float>    ? VectorType::vector
 template <typename Kind>
 constexpr int kMaxDimensionsOf = Element<Kind> ? kMaxDenseDimensions : kMaxSparseDimensions;
 
-// A copy of a value that is compressed or out of line.
-Datum fetch_toasted(Datum datum);
+using pg::detoast;
 
-// Most calls take nanoseconds, so neither this nor `allocate` sets up a pg::call unless it must.
-inline Datum detoast(Datum datum) {
-    const char* const value = DatumGetPointer(datum);
-    return VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value) ? fetch_toasted(datum) : datum;
-}
-
-// As palloc. `size` must not pass MaxAllocSize.
+// As palloc, but it sets up a pg::call only if it must. `size` must not pass MaxAllocSize.
 template <typename T>
 T* allocate(size_t size) {
     void* memory = palloc_extended(size, MCXT_ALLOC_NO_OOM);

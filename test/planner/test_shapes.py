@@ -159,6 +159,11 @@ def test_inner_product_descending(db):
         top_k(db, f"SELECT id FROM t ORDER BY {order} LIMIT 9", ONLY_INDEX)["Index"] == "by_product"
     )
     assert min(check(db, "t", order, "LIMIT 20")) >= 0.8
+    db.execute("""
+        CREATE DOMAIN other AS vector;
+        CREATE FUNCTION inner_product(vector, other) RETURNS float8 IMMUTABLE LANGUAGE plpgsql
+            AS 'BEGIN RETURN $1 <-> $2; END'""")
+    assert min(check(db, "t", f"inner_product(v, {QUERY}::other) DESC", "LIMIT 20")) == 1
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -324,3 +329,18 @@ def test_a_volatile_condition_runs_once_for_each_row(db):
     query = f"SELECT id FROM t WHERE nextval('calls') < 0 ORDER BY {NEAR} LIMIT 3"
     assert top_k(db, query, {"enable_sort": "off"})["Actual Rows"] == 0
     assert rows(db, "SELECT last_value FROM calls") == rows(db, "SELECT count(*) FROM t")
+
+
+def test_an_exact_strategy_keeps_to_work_mem(db):
+    load(db, count=12000)
+    small = {"enable_sort": "off", "work_mem": "64kB"}
+    for source in ("t", "t WHERE shelf < 200"):
+        for order in (NEAR, f"-{NEAR} DESC"):
+            query = f"SELECT {NEAR}::text FROM {source} ORDER BY {order} LIMIT 11000"
+            assert rows(db, query, small) == rows(db, query, EXACT)
+            [[[explained]]] = rows(db, f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {query}", small)
+            assert explained["Plan"]["Temp Written Blocks"] > 0
+            assert top_k(db, query, small)["Strategy"][-1].startswith("exact by")
+    again = """SELECT count(*) FROM t a, LATERAL (
+                    SELECT FROM t ORDER BY v <=> a.v LIMIT 9000) n WHERE a.id < 4"""
+    assert rows(db, again, small) == [(27000,)]

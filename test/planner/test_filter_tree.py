@@ -1,0 +1,141 @@
+"""The filter tree of the vector methods, against a sequential scan."""
+
+import threading
+
+import psycopg
+import pytest
+from plans import EXACT, PLANS, rows, top_k
+
+from scripts.server import wait_until
+
+METHODS = ["hnsw", "ivfpq", "ivfflat", "lsh"]
+# So wide that a few thousand rows make a tree of three levels.
+PADDING = ", ".join(["pad"] * 28)
+ORDER = "ORDER BY v <=> '[0.3,-0.2,0.9,0.1]'"
+
+
+def insert(first, last, tenant="i % 500"):
+    return f"""
+        INSERT INTO t SELECT i, {tenant}, 'name ' || i % 700,
+            CASE WHEN i % 1000 > 0 THEN ARRAY[sin(i), cos(i * 7), sin(i * 3), i % 2] END
+        FROM generate_series({first}, {last}) i"""
+
+
+def create(db):
+    db.execute("""CREATE TABLE t (id int, tenant int, name text, v vector(4), pad uuid)
+                  WITH (autovacuum_enabled = off)""")
+
+
+def index(db, method, columns=f"tenant, {PADDING}"):
+    db.execute(f"CREATE INDEX by_v ON t USING {method} (v vector_cosine_ops, {columns})")
+
+
+def check(db, conditions):
+    for condition in conditions:
+        query = f"SELECT id FROM t WHERE {condition} {ORDER} LIMIT 100000"
+        expected = sorted(rows(db, query, EXACT))
+        for plan in ("top-k", "plain scan"):
+            assert sorted(rows(db, query, PLANS[plan])) == expected, (plan, condition)
+
+
+def size(db):
+    return rows(db, "SELECT pg_relation_size('by_v')")[0][0]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_small_tenant_costs_only_its_own_rows(db, method):
+    create(db)
+    db.execute(insert(1, 6000))
+    index(db, method)
+    db.execute(insert(6001, 7000))
+    db.execute("UPDATE t SET tenant = NULL WHERE id % 900 = 3; ANALYZE t")
+    check(
+        db,
+        [
+            *(f"tenant = {tenant}" for tenant in (0, 7, 499, 500)),
+            "tenant IN (3, 4, 250, 498)",
+            "tenant >= 10 AND tenant < 14 AND tenant IN (9, 11, 13, 15)",
+            "tenant > 497 AND pad IS NULL",
+            "tenant IS NULL",
+            "tenant < 300",
+        ],
+    )
+    node = top_k(db, f"SELECT id FROM t WHERE tenant = 7 {ORDER} LIMIT 10")
+    assert (node["Index Search"], node["Candidates Visited"]) == ("filter tree", 14)
+    assert rows(db, "SELECT braid_verify('by_v')") == [(True,)]
+
+
+def test_text_first_and_a_later_column(db):
+    create(db)
+    index(db, "hnsw", "name, tenant")
+    db.execute(insert(1, 5000))
+    check(db, ["name = 'name 7'", "name IN ('name 1', 'name 600')", "name < 'name 1'"])
+    check(db, ["tenant = 7", "name = 'name 7' AND tenant = 207"])
+
+
+@pytest.mark.parametrize("method", ["hnsw", "ivfflat"])
+def test_vacuum_frees_the_leaves_of_a_moving_window(db, method):
+    create(db)
+    index(db, method)
+    sizes = []
+    for first in range(0, 10000, 2000):
+        db.execute("DELETE FROM t")
+        db.execute("VACUUM t")
+        # The new rows take the old ones' addresses.
+        db.execute(insert(first + 1, first + 2000, "i / 10"))
+        check(db, [f"tenant = {first // 10 + step}" for step in (-50, 0, 50)])
+        sizes.append(size(db))
+    assert sizes[-1] < 1.3 * sizes[1]
+    assert rows(db, "SELECT braid_verify('by_v')") == [(True,)]
+
+
+def test_writers_vacuum_and_readers_on_a_primary_and_a_standby(new_server):
+    primary = new_server(wal_consistency_checking="generic")
+    standby = new_server(standby_of=primary, hot_standby_feedback="on")
+    faults = []
+
+    def run(server, work):
+        try:
+            with psycopg.connect(server.dsn(), autocommit=True) as connection:
+                work(connection)
+        except (psycopg.Error, AssertionError) as error:
+            faults.append(error)
+
+    def write(connection, start):
+        for first in range(start, start + 1500, 100):
+            connection.execute(insert(first, first + 99, "i % 3 * 100000 + i / 20"))
+            connection.execute(f"DELETE FROM t WHERE id BETWEEN {start} AND {first - 300}")
+            connection.execute("VACUUM (TRUNCATE off) t")
+
+    def read(connection):
+        connection.execute("SET default_transaction_isolation = 'repeatable read'")
+        while any(writer.is_alive() for writer in writers):
+            with connection.transaction():
+                check(connection, ["tenant BETWEEN 100010 AND 100070", "tenant > 200520"])
+
+    def await_standby():
+        position = primary.sql("SELECT pg_current_wal_lsn()")
+        replayed = f"SELECT pg_last_wal_replay_lsn() >= '{position}'"
+        wait_until(lambda: standby.sql(replayed) == "t", "the standby")
+
+    with psycopg.connect(primary.dsn(), autocommit=True) as db:
+        create(db)
+        index(db, "hnsw")
+    await_standby()
+    writers = [
+        threading.Thread(target=run, args=(primary, lambda db, start=start: write(db, start)))
+        for start in (1, 10001)
+    ]
+    readers = [threading.Thread(target=run, args=(server, read)) for server in (primary, standby)]
+    for thread in writers + readers:
+        thread.start()
+    for thread in writers + readers:
+        thread.join()
+    assert faults == []
+    await_standby()
+    primary.kill()
+    primary.start()
+    assert primary.sql("SELECT braid_verify('by_v')") == "t"
+    for server in (primary, standby):
+        with psycopg.connect(server.dsn(), autocommit=True) as db:
+            check(db, ["tenant BETWEEN 60 AND 100070", "tenant > 200520"])
