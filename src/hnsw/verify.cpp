@@ -37,13 +37,15 @@ public:
                     visit(slots[slot].tid, slots.filter_bytes(slot));
             }
         });
+        for (BlockNumber block = 1; block < pages_.size(); ++block) {
+            check_interrupts();
+            if (pages_[block].slots > 0)
+                check_in_use(block);
+        }
         check_entry();
         check_chains();
         check_twins();
-        for (uint32_t number = 0; number < graph_.meta().codec_count; ++number)
-            graph::CodecModel::from_bytes(
-                pg::read_blob(graph_.index(), graph_.meta().codecs[number].first_page, kCodecPage, number),
-                graph_.meta().space);
+        check_codecs();
     }
 
 private:
@@ -84,6 +86,22 @@ private:
             fail(block, "has a node with the same link twice");
         if (slot.is_node_of(0) && slot.next != kNoNode)
             first_twins_.push_back(slot.next);
+    }
+
+    void check_in_use(BlockNumber block) const {
+        if (pg::lock_any_page(graph_.index(), block, pg::Lock::share).tag().retired_at != 0)
+            fail(block, "is both in use and free");
+    }
+
+    void check_codecs() const {
+        std::vector<BlockNumber> blocks;
+        for (uint32_t number = 0; number < graph_.meta().codec_count; ++number)
+            graph::CodecModel::from_bytes(
+                pg::read_blob(graph_.index(), graph_.meta().codecs[number].first_page, kCodecPage, number,
+                              &blocks),
+                graph_.meta().space);
+        for (const BlockNumber block : blocks)
+            check_in_use(block);
     }
 
     void check_entry() const {

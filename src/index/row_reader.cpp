@@ -9,7 +9,7 @@ extern "C" {
 namespace braid::index {
 
 RowReader::RowReader(Relation heap, Relation index, Snapshot snapshot)
-    : column_(index->rd_index->indkey.values[0]), toast_(heap) {
+    : column_(index->rd_index->indkey.values[0]), check_(heap, index), toast_(heap) {
     pg::call([&] {
         fetcher_.emplace(heap, snapshot);
         slot_ = table_slot_create(heap, nullptr);
@@ -19,8 +19,7 @@ RowReader::RowReader(Relation heap, Relation index, Snapshot snapshot)
         if (column_ != InvalidAttrNumber)
             return;
         executor_ = CreateExecutorState();
-        expression_ =
-            ExecPrepareExpr(static_cast<Expr*>(linitial(RelationGetIndexExpressions(index))), executor_);
+        expression_ = guard_.prepare(heap, index, executor_);
         GetPerTupleExprContext(executor_)->ecxt_scantuple = slot_;
     });
 }
@@ -49,6 +48,7 @@ Datum RowReader::value_after(Datum value, std::span<const ItemPointerData> comin
 
 RowReader::Found RowReader::read(ItemPointerData tid, FunctionRef<void(Datum)> use,
                                  std::span<const ItemPointerData> coming) {
+    check_(tid, coming);
     return pg::call([&] {
         for (const ItemPointerData next : coming)
             fetcher_->expect_page(next);
@@ -60,7 +60,7 @@ RowReader::Found RowReader::read(ItemPointerData tid, FunctionRef<void(Datum)> u
         bool is_null = false;
         const Datum value = expression_ == nullptr
                                 ? slot_getattr(slot_, column_, &is_null)
-                                : ExecEvalExpr(expression_, GetPerTupleExprContext(executor_), &is_null);
+                                : guard_.evaluate(expression_, GetPerTupleExprContext(executor_), &is_null);
         if (!is_null)
             use(toast_.detoast(value, value_after(value, coming)));
         MemoryContextSwitchTo(caller_memory);

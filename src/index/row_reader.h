@@ -3,6 +3,8 @@
 #include <optional>
 #include <span>
 
+#include "index/expression_guard.h"
+#include "index/row_check.h"
 #include "pg/fence.h"
 #include "pg/toast.h"
 
@@ -38,6 +40,7 @@ private:
     Datum value_after(Datum value, std::span<const ItemPointerData> coming);
 
     AttrNumber column_;
+    RowCheck check_;
     pg::ToastReader toast_;
     std::optional<pg::RowFetcher> fetcher_;
     TupleTableSlot* slot_ = nullptr;
@@ -46,6 +49,7 @@ private:
     // For an index on an expression.
     EState* executor_ = nullptr;
     ExprState* expression_ = nullptr;
+    ExpressionGuard guard_;
 };
 
 }  // namespace braid::index

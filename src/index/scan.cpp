@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "index/method.h"
+#include "index/row_check.h"
 #include "pg/compat.h"
 #include "pg/memory.h"
 
@@ -52,6 +53,7 @@ public:
         const pg::InContext in_search(search_memory_);
         if (!start() || !search_->next(hit))
             return false;
+        (*check_row_)(hit.tid);
         scan_->xs_heaptid = hit.tid;
         scan_->xs_recheck = needs_recheck_ || hit.needs_recheck;
         scan_->xs_recheckorderby = false;
@@ -85,6 +87,7 @@ private:
             throw Error(ERRCODE_FEATURE_NOT_SUPPORTED, "an index scan can order by only one distance");
         pgstat_count_index_scan(scan_->indexRelation);
         BRAID_COUNT_INDEX_SEARCH(scan_);
+        check_row_.emplace(heap(), scan_->indexRelation);
         if (!sort_keys())
             return false;
         const ScanKeyData* order = scan_->numberOfOrderBys > 0 ? scan_->orderByData : nullptr;
@@ -131,6 +134,7 @@ private:
     bool is_started_ = false;
     bool needs_recheck_ = false;
     std::vector<ScanKeyData> matches_;
+    std::optional<RowCheck> check_row_;
     std::optional<Filter> filter_;
     std::unique_ptr<Search> search_;
 };

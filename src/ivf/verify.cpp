@@ -5,6 +5,7 @@
 #include "ivf/draft.h"
 #include "ivf/operations.h"
 #include "ivf/retrain.h"
+#include "pg/blob.h"
 
 namespace braid::ivf {
 namespace {
@@ -33,12 +34,15 @@ private:
     // They are read anew, not from the cache.
     void check_generations() {
         const Generation current(index_, meta_.current);
+        check_model_pages(meta_.current);
         if (meta_.stage == Stage::training)
             read_draft(index_, meta_, current.model().shape().dims);
         const std::vector<uint64_t> rows = check_generation(current, [](Place, uint64_t) { return false; });
         if (!meta_.previous.exists())
             return;
-        check_generation(Generation(index_, meta_.previous), [&](Place place, uint64_t row) {
+        const Generation previous(index_, meta_.previous);
+        check_model_pages(meta_.previous);
+        check_generation(previous, [&](Place place, uint64_t row) {
             return place < meta_.progress.next ||
                    (place < meta_.progress.begun && std::ranges::binary_search(rows, row));
         });
@@ -106,6 +110,18 @@ private:
                 filters += list.layout().filter_bytes();
             }
         });
+    }
+
+    void check_model_pages(const GenerationInfo& info) const {
+        std::vector<BlockNumber> blocks;
+        pg::read_blob(index_, info.model, kModelPage, info.number, &blocks);
+        const std::vector<std::byte> directory =
+            pg::read_blob(index_, info.directory, kModelPage, info.number, &blocks);
+        for (size_t at = 0; at < directory.size(); at += sizeof(BlockNumber))
+            std::memcpy(&blocks.emplace_back(), &directory[at], sizeof(BlockNumber));
+        for (const BlockNumber block : blocks)
+            if (pg::lock_any_page(index_, block, pg::Lock::share).tag().retired_at != 0)
+                throw pg::corruption(index_, strformat("Block %u is both in use and free.", block));
     }
 
     // No page of a list is free, and none that is in use is outside its list.

@@ -56,7 +56,7 @@ void LockedPage::reject(PageType expected) const {
 }
 
 LockedPage lock_any_page(Relation index, BlockNumber block, Lock lock, Buffer recent,
-                         BufferAccessStrategy strategy) {
+                         BufferAccessStrategy strategy) try {
     test_point("page");
     // The server takes this number as a request to extend the file.
     if (block == InvalidBlockNumber)
@@ -69,6 +69,10 @@ LockedPage lock_any_page(Relation index, BlockNumber block, Lock lock, Buffer re
         return pinned;
     });
     return {index, buffer, block};
+} catch (const ServerError&) {
+    if (block >= page_count(index))
+        throw corruption(index, strformat("A link leads to block %u, past the end of the file.", block));
+    throw;
 }
 
 BlockNumber page_count(Relation index) {

@@ -183,10 +183,10 @@ def test_a_role_s_own_functions_are_not_given_hidden_rows(db, language):
     search = "SELECT id FROM items ORDER BY embed(id) <-> make_vector(1) LIMIT 10"
     assert all(id % 7 == 0 for id in calls("tenant", search))
     assert "near" in str(db.execute(f"EXPLAIN {search}").fetchall())
-    calls("reader", "SELECT braid_recall('near', 3, 3)")
     # This trains the index, from the rows that are there.
     insert = "WITH new AS (INSERT INTO items SELECT generate_series(900, 2500)) SELECT 1"
     assert min(calls("writer", insert)) == 900
+    calls("reader", "SELECT braid_recall('near', 3, 3)")
     db.execute("RESET ROLE")
     assert value_of(db, "SELECT (braid_index_info('near') -> 'trained')::bool")
 
