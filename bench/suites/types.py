@@ -118,10 +118,11 @@ def text(bench: Bench, spec: str) -> None:
     """Text input and output, by dimensions: our lead over pgvector, and our time for a row.
 
     `text` has the shortest digits of each float; `long_text` has a double's, as Python prints.
+    The last row converts nothing, and shows the executor's share of the others.
     """
     dense = [(kind, f"a::{to}") for to in ("vector", "halfvec") for kind in ("text", "long_text")]
     output = [(kind, "a::text") for kind in ("vector", "halfvec", "sparsevec")]
-    _compare(bench, spec, [*dense, ("sparse_text", "a::sparsevec"), *output])
+    _compare(bench, spec, [*dense, ("sparse_text", "a::sparsevec"), *output, ("text", "a")])
 
 
 def _calls(kinds: str, *calls: str) -> Iterator[tuple[str, str]]:

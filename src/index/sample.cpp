@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/random.h"
-#include "pg/memory.h"
 #include "pg/page.h"
+#include "pg/row_visitor.h"
 
 extern "C" {
 #include "access/tableam.h"
@@ -22,30 +22,18 @@ double sample_rows(Relation heap, Relation index, IndexInfo* info, size_t count,
     uint64_t seen = 0;
     size_t taken = 0;
     Random random(1);
-    pg::ScratchContext row_memory;
-    const auto visit = [&](ItemPointerData tid, Datum value) {
+    const auto visit = [&](ItemPointerData tid, const Datum* values, const bool* nulls) {
         // By chance and not by place, as rows that were loaded in turns may have the period of a page.
-        if (random.below(++seen) >= per_page * visited || taken == count)
-            return;
-        {
-            const pg::InContext in_row(row_memory.get());
-            taken += take(tid, value) ? 1 : 0;
-        }
-        row_memory.reset();
+        if (!nulls[0] && random.below(++seen) < per_page * visited && taken < count)
+            taken += take(tid, values[0]) ? 1 : 0;
     };
-    using Callback = FunctionRef<void(ItemPointerData, Datum)>;
-    Callback callback = visit;
-    const IndexBuildCallback trampoline = [](Relation, ItemPointer tid, Datum* values, bool* nulls, bool,
-                                             void* target) {
-        if (!nulls[0])
-            pg::fence([&] { (*static_cast<Callback*>(target))(*tid, values[0]); });
-    };
+    pg::RowVisitor visitor(visit);
 
     for (const Scatter scatter(pages); visited < pages && taken < count;) {
         const auto block = static_cast<BlockNumber>(scatter[visited++]);
         pg::call([&] {
-            table_index_build_range_scan(heap, index, info, false, false, false, block, 1, trampoline,
-                                         &callback, nullptr);
+            table_index_build_range_scan(heap, index, info, false, false, false, block, 1,
+                                         &pg::RowVisitor::callback, &visitor, nullptr);
         });
     }
     return visited == 0 ? 0 : static_cast<double>(seen) * pages / static_cast<double>(visited);

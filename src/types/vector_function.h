@@ -4,6 +4,7 @@
 // sparsevec, or Bits for bit.
 #pragma once
 
+#include <array>
 #include <new>
 
 #include "pg/detoast.h"
@@ -71,10 +72,10 @@ int dimensions_in(const View& view) {
 // The first two arguments, which must be of one size.
 template <typename Kind>
 [[gnu::always_inline]] inline auto operands(FunctionCallInfo fcinfo) {
-    const auto a = argument<Kind>(fcinfo, 0);
-    const auto b = argument<Kind>(fcinfo, 1);
-    check_same_dimensions(kTypeOf<Kind>, dimensions_in(a), dimensions_in(b));
-    return std::pair(a, b);
+    // Made in place: GCC copies a view with wider loads than it stored it with, and those stall.
+    const std::array both{argument<Kind>(fcinfo, 0), argument<Kind>(fcinfo, 1)};
+    check_same_dimensions(kTypeOf<Kind>, dimensions_in(both[0]), dimensions_in(both[1]));
+    return both;
 }
 
 // The size of a value, found without fetching it from TOAST where its length tells.

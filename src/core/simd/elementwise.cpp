@@ -26,19 +26,6 @@ constexpr float kOverflow = std::same_as<T, Half> ? 65520.0F : std::numeric_limi
 template <Element T>
 constexpr float kUnderflow = std::same_as<T, Half> ? 0x1p-25F : 0.0F;
 
-// Calls step(d, first) for as many whole vectors as fit, and then for single lanes.
-template <typename Lane, typename Step>
-HWY_INLINE void for_each_vector(size_t size, Step step) {
-    const hn::ScalableTag<Lane> d;
-    size_t i = 0;
-    for (; i + hn::Lanes(d) <= size; i += hn::Lanes(d)) {
-        step(d, i);
-    }
-    for (; i < size; ++i) {
-        step(hn::CappedTag<Lane, 1>(), i);
-    }
-}
-
 // Rounds lanes of float or double to T, and tells whether all stayed finite.
 template <typename D, Element T>
 HWY_INLINE bool store_rounded(D d, hn::Vec<D> lanes, T* out) {
@@ -181,8 +168,12 @@ public:
             const auto lanes = load_elements(d, in, i);
             const auto nonzero = hn::Ne(lanes, hn::Zero(d));
             const auto places = hn::Iota(integers, static_cast<int32_t>(i));
-            indices += hn::CompressBlendedStore(places, hn::RebindMask(integers, nonzero), integers, indices);
-            values += hn::CompressBlendedStore(lanes, nonzero, d, values);
+            const size_t count = hn::CountTrue(d, nonzero);
+            hn::BlendedStore(compress(integers, places, hn::RebindMask(integers, nonzero)),
+                             hn::FirstN(integers, count), integers, indices);
+            hn::BlendedStore(compress(d, lanes, nonzero), hn::FirstN(d, count), d, values);
+            indices += count;
+            values += count;
         });
     }
 

@@ -12,25 +12,15 @@
 
 #include <hwy/highway.h>
 
+#include "core/simd/elements-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace braid::simd::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 using Floats = hn::ScalableTag<float>;
 using OneFloat = hn::CappedTag<float, 1>;
 constexpr size_t kLanes = hn::MaxLanes(Floats());
-
-// Calls step(d, first) for whole vectors, and then for single elements.
-template <typename Step>
-HWY_INLINE void for_each_vector(size_t count, Step step) {
-    size_t i = 0;
-    for (; i + kLanes <= count; i += kLanes)
-        step(Floats(), i);
-    for (; i < count; ++i)
-        step(OneFloat(), i);
-}
 
 HWY_INLINE void prefetch(const void* loaded, ptrdiff_t ahead) {
     __builtin_prefetch(static_cast<const char*>(loaded) + ahead);
@@ -115,7 +105,7 @@ size_t estimate(const RowTermArrays& rows, ptrdiff_t ahead, const ListTerms& ter
                 float cutoff, std::span<float> sums, uint32_t* places) {
     const ListTerms list = terms;
     size_t count = 0;
-    for_each_vector(sums.size(), [&](auto d, size_t i) HWY_ATTR {
+    for_each_vector<float>(sums.size(), [&](auto d, size_t i) HWY_ATTR {
         prefetch(rows.biases + i, ahead);
         prefetch(rows.scales + i, ahead);
         prefetch(rows.errors + i, ahead);

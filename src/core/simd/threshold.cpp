@@ -13,11 +13,11 @@
 
 #include <hwy/highway.h>
 
+#include "core/simd/elements-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace braid::simd::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::ScalableTag<float> kFloats;
 constexpr size_t kLanes = hn::MaxLanes(kFloats);
@@ -42,8 +42,9 @@ size_t keep(std::span<const float> values, float limit, uint32_t first_id, float
         const auto is_kept = hn::Lt(block, hn::Set(kFloats, limit));
         // With a compress instruction, storing nothing is cheaper than a branch that is hard to predict.
         if (kLanes == 16 || !hn::AllFalse(kFloats, is_kept)) {
-            hn::StoreU(hn::Compress(block, is_kept), kFloats, kept + total);
-            hn::StoreU(hn::Compress(next_ids, hn::RebindMask(integers, is_kept)), integers, ids + total);
+            hn::StoreU(compress(kFloats, block, is_kept), kFloats, kept + total);
+            hn::StoreU(compress(integers, next_ids, hn::RebindMask(integers, is_kept)), integers,
+                       ids + total);
             total += hn::CountTrue(kFloats, is_kept);
         }
         next_ids = hn::Add(next_ids, hn::Set(integers, kLanes));
