@@ -5,7 +5,6 @@ An effort of e aims for 1 - 0.9 / 2^(e / 8).
 """
 
 import math
-import os
 import statistics
 import time
 from collections.abc import Iterable, Mapping
@@ -28,6 +27,7 @@ from bench.report import duration, megabytes, point, ratio
 from bench.suites import hnsw
 from bench.tables import create_table
 from bench.timing import Calls, Workload, race, timed
+from bench.vectorchord import vchordrq_index, vchordrq_searchers
 from scripts.cache import cached
 
 SETS = ("words", "passages")
@@ -35,8 +35,6 @@ PEER_LISTS = 1000
 EFFORTS = range(1, 65)
 
 _PEER = "pgvector ivfflat"
-_VCHORDRQ_LISTS = 2000
-_VCHORDRQ_IN_MEMORY = {"vchordrq.io_search": "read_buffer", "vchordrq.io_rerank": "read_buffer"}
 _SLOW_QUERIES = 250  # For comparisons with a peer that takes milliseconds.
 _EVERY_LIST = 32768
 _INDEX_ONLY = {"enable_seqscan": "off"}
@@ -54,22 +52,6 @@ def _methods(data: Dataset) -> list[str]:
 
 def _peer_index(data: Dataset) -> str:
     return _create_index(data, "ivfflat", f"lists = {PEER_LISTS}")
-
-
-def _vchordrq_index(data: Dataset, *, quick: bool = False) -> str:
-    """The best of the options that were tried: for queries, or if `quick` for the build."""
-    options = [
-        "residual_quantization = true",
-        "[build]",
-        "pin = 2",
-        "[build.internal]",
-        f"lists = [{_VCHORDRQ_LISTS}]",
-        f"spherical_centroids = {str(data.metric == 'cosine').lower()}",
-        f"build_threads = {len(os.sched_getaffinity(0))}",
-        "sampling_factor = 64",
-        *(["kmeans_algorithm.hierarchical = {}"] if quick else []),
-    ]
-    return _create_index(data, "vchordrq", "options = '{}'".format("\n".join(options)))
 
 
 def _first_queries(spec: str) -> Dataset:
@@ -92,21 +74,6 @@ def _searcher(database: Database, data: Dataset, method: str, probes: int = 0) -
 
 def _ours(bench: Bench, spec: str, data: Dataset, method: str) -> Searcher:
     return _searcher(bench.database(OURS, spec, _create_index(data, method)), data, method)
-
-
-def _vchordrq(bench: Bench, spec: str, data: Dataset) -> dict[str, Searcher]:
-    """With its default margin for reranking, and with a wider one."""
-    database = bench.database("vchord", spec, _vchordrq_index(data))
-    return {
-        f"vchordrq at {epsilon}": sql_searcher(
-            database,
-            data,
-            "vchordrq.probes",
-            range(16, _VCHORDRQ_LISTS),
-            settings={**_VCHORDRQ_IN_MEMORY, "vchordrq.epsilon": epsilon},
-        )
-        for epsilon in (1.9, 2.3)
-    }
 
 
 def _pgvector(bench: Bench, spec: str, data: Dataset) -> Searcher:
@@ -178,7 +145,7 @@ def vchordrq(bench: Bench, spec: str) -> None:
     if not bench.has("vchord"):
         return
     data = vectors.load(spec)
-    searchers = {"ivfpq": _ours(bench, spec, data, "ivfpq"), **_vchordrq(bench, spec, data)}
+    searchers = {"ivfpq": _ours(bench, spec, data, "ivfpq"), **vchordrq_searchers(bench, spec)}
     points = _race_at(bench, searchers, 0.95)
     ours, best = points.pop("ivfpq"), _best(points.values())
     lead = ratio(best.seconds, ours.seconds)
@@ -288,8 +255,8 @@ def build(bench: Bench, spec: str) -> None:
     others = {_PEER: (peer, _peer_index(data))}
     if bench.has("vchord"):
         table = bench.database("vchord", spec)
-        others["vchordrq"] = (table, _vchordrq_index(data))
-        others["vchordrq, hierarchical"] = (table, _vchordrq_index(data, quick=True))
+        others["vchordrq"] = (table, vchordrq_index(data))
+        others["vchordrq, hierarchical"] = (table, vchordrq_index(data, quick=True))
     bench.start_timing(prewarm=False)
 
     figures = {
@@ -337,7 +304,7 @@ def insert(bench: Bench, spec: str) -> None:
     ours = bench.database(OURS, spec, _create_index(data, "ivfpq"))
     others = {"pgvector hnsw": hnsw.indexed(bench, "pgvector", spec)}
     if bench.has("vchord"):
-        others["vchordrq"] = bench.database("vchord", spec, _vchordrq_index(data))
+        others["vchordrq"] = bench.database("vchord", spec, vchordrq_index(data))
     bench.start_timing(prewarm=False)
     seconds = insert_cost(ours, data)
     cells = {"ivfpq": duration(seconds)}
