@@ -55,6 +55,36 @@ SELECT ARRAY(SELECT (id, body <@> 'secret plan') FROM parts ORDER BY body <@> 's
        ARRAY(SELECT (id, body <@> 'secret plan') FROM docs ORDER BY body <@> 'secret plan' LIMIT 15);
 RESET enable_seqscan;
 
+-- So do the children of a table, with an index like its own, another or none; ONLY leaves them out
+CREATE TABLE parent (gone int, LIKE docs);
+ALTER TABLE parent DROP gone;
+CREATE TABLE indexed (body text, tenant int, id int);
+ALTER TABLE indexed INHERIT parent;
+CREATE TABLE in_french () INHERITS (parent);
+CREATE TABLE grandchild () INHERITS (indexed, in_french);
+CREATE INDEX parent_words ON parent USING bm25 (body);
+CREATE INDEX parent_some ON parent USING bm25 (upper(body)) WHERE id > 10;
+CREATE INDEX ON indexed USING bm25 (body);
+CREATE INDEX ON indexed USING bm25 (upper(body)) WHERE id > 20;
+CREATE INDEX ON in_french USING bm25 (body) WITH (language = 'french');
+PREPARE inherited AS SELECT body <@> 'plan' = :score FROM parent WHERE id = 3;
+INSERT INTO parent SELECT * FROM docs WHERE tenant = 0;
+EXECUTE inherited;
+INSERT INTO indexed SELECT body, tenant, id FROM docs WHERE tenant = 1;
+INSERT INTO in_french SELECT * FROM docs WHERE tenant = 2 AND id < 15;
+INSERT INTO grandchild SELECT body, tenant, id FROM docs WHERE tenant = 2 AND id > 15;
+EXECUTE inherited;
+SELECT to_bm25query('secret plan', 'parent_words')::text = to_bm25query('secret plan', 'words')::text;
+SELECT to_bm25query('secret', 'parent_some')::text::jsonb - 'length', bm25_part_query('secret', 'parent_words');
+SELECT ARRAY(SELECT (id, body <@> 'secret plan') FROM parent ORDER BY body <@> 'secret plan' LIMIT 15) =
+       ARRAY(SELECT (id, body <@> 'secret plan') FROM docs ORDER BY body <@> 'secret plan' LIMIT 15);
+SELECT (SELECT body <@> 'plan' FROM ONLY parent WHERE id = 3) = (SELECT body <@> 'plan' FROM part_0 WHERE id = 3);
+
+-- A user's function is not ours, whatever its name
+CREATE FUNCTION to_bm25query() RETURNS bm25query LANGUAGE plpgsql AS $$ BEGIN RETURN to_bm25query('plan'); END $$;
+SELECT body <@> to_bm25query() = :score FROM docs WHERE id = 3;
+DROP FUNCTION to_bm25query();
+
 -- Rights
 CREATE ROLE regress_bm25_reader;
 CREATE ROLE regress_bm25_viewer;
@@ -66,7 +96,7 @@ SELECT bm25_tokens('secret', 'words');
 SELECT id::text <@> to_bm25query('secret', 'words') FROM docs;
 SELECT content <@> 'plan' = :score FROM fenced WHERE id = 3;
 \set VERBOSITY sqlstate
-DO $$ BEGIN PERFORM bm25_bind(to_bm25query('secret'), 'words'::regclass, 10::oid, NULL);
+DO $$ BEGIN PERFORM bm25_bind(to_bm25query('secret'), 'words'::regclass, true, 10::oid, NULL);
 EXCEPTION WHEN undefined_function OR feature_not_supported THEN RAISE 'refused'; END $$;
 \set VERBOSITY default
 RESET ROLE;
@@ -104,6 +134,14 @@ SELECT count(*) FROM docs WHERE body @@@ 'secret';
 SET row_security = off;
 SELECT to_bm25query('secret', 'words');
 RESET ALL;
+RESET ROLE;
+
+-- A parent's policy covers its children's rows
+GRANT SELECT ON parent TO regress_bm25_reader;
+ALTER TABLE parent ENABLE ROW LEVEL SECURITY;
+CREATE POLICY one ON parent USING (tenant = 1);
+SET ROLE regress_bm25_reader;
+SELECT body <@> 'secret plan' = :score_1 FROM parent WHERE id = 1;
 RESET ROLE;
 
 -- What a policy showed is not remembered once a setting has changed it

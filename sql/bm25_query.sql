@@ -94,6 +94,26 @@ REINDEX INDEX CONCURRENTLY by_mine;
 DROP TEXT SEARCH CONFIGURATION mine;
 DROP INDEX by_mine;
 
+-- It follows its configuration through moves and renames, and says when a dump would not
+CREATE SCHEMA archive;
+CREATE TABLE moved (id int, body text);
+CREATE INDEX by_moved ON moved USING bm25 (body) WITH (text_config = 'mine');
+ALTER TABLE moved SET SCHEMA archive;
+INSERT INTO archive.moved VALUES (1, 'the valves');
+REINDEX INDEX archive.by_moved;
+ALTER INDEX archive.by_moved SET (text_config = 'public.mine');
+PREPARE valves AS SELECT count(*) FROM archive.moved WHERE body @@@ 'valve';
+EXECUTE valves;
+ALTER TEXT SEARCH CONFIGURATION mine RENAME TO renamed;
+EXECUTE valves;
+INSERT INTO archive.moved VALUES (2, 'a valve');
+SELECT to_bm25query('valve', 'archive.by_moved');
+CREATE TABLE spread (id int, body text) PARTITION BY LIST (id);
+CREATE INDEX ON spread USING bm25 (body) WITH (text_config = 'renamed');
+CREATE TABLE archive.far PARTITION OF spread DEFAULT;
+INSERT INTO spread VALUES (1, 'the valves');
+SELECT id FROM spread WHERE body @@@ 'valve';
+
 -- Terms and snippets
 SELECT bm25_tokens('The disks of XJ-4400, 東京'), bm25_tokens(''), bm25_tokens('The disks', 'by_title');
 SELECT bm25_highlight(body, 'disks') FROM notes WHERE id = 1;

@@ -42,6 +42,11 @@ CREATE FUNCTION websearch_to_bm25query(words text, index_name text) RETURNS bm25
 COMMENT ON FUNCTION websearch_to_bm25query(text, text)
     IS 'a query for all of the words, with "phrases", or, -not and prefix*, bound to an index';
 
+CREATE FUNCTION bm25_part_query(words text, index_name text) RETURNS bm25query
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION bm25_part_query(text, text)
+    IS 'to_bm25query, without the statistics of the tables that inherit from the index''s';
+
 CREATE FUNCTION bm25_merge(bm25query, bm25query) RETURNS bm25query
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION bm25_merge(bm25query, bm25query)
@@ -61,13 +66,14 @@ CREATE FUNCTION bm25_bind(bm25query, bm25query) RETURNS bm25query
     AS 'MODULE_PATHNAME', 'bm25_bind_like' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION bm25_bind(bm25query, bm25query) IS 'bind a query to the analyzer of another';
 
-CREATE FUNCTION bm25_bind(bm25query, regclass, oid, internal) RETURNS bm25query
+CREATE FUNCTION bm25_bind(bm25query, regclass, boolean, oid, internal) RETURNS bm25query
     AS 'MODULE_PATHNAME', 'bm25_bind_to_index' LANGUAGE C STABLE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION bm25_bind(bm25query, regclass, oid, internal) IS 'bind a query to an index, as a role';
+COMMENT ON FUNCTION bm25_bind(bm25query, regclass, boolean, oid, internal)
+    IS 'bind a query to an index, as a role';
 
-CREATE FUNCTION bm25_bind(bm25query, regclass, text, oidvector, oid, internal) RETURNS bm25query
+CREATE FUNCTION bm25_bind(bm25query, regclass, text, oidvector, boolean, oid, internal) RETURNS bm25query
     AS 'MODULE_PATHNAME', 'bm25_bind_by_name' LANGUAGE C STABLE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION bm25_bind(bm25query, regclass, text, oidvector, oid, internal)
+COMMENT ON FUNCTION bm25_bind(bm25query, regclass, text, oidvector, boolean, oid, internal)
     IS 'bind a query to a named index, as a role';
 
 -- Operators. No text makes matching fail, so it is leakproof, and can use an index under a policy.

@@ -5,16 +5,11 @@
 #include "bm25/merge.h"
 #include "bm25/meta.h"
 #include "bm25/rows.h"
+#include "bm25/text_config.h"
 #include "bm25/verbs.h"
 #include "index/progress.h"
 #include "pg/space.h"
 #include "pg/team.h"
-
-extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_ts_config.h"
-#include "utils/snapmgr.h"
-}
 
 namespace braid::bm25 {
 namespace {
@@ -145,18 +140,6 @@ void work(pg::Team& team) {
     edit.commit();
 }
 
-// So that the configuration cannot be dropped from under the index. Some rebuilds run without a snapshot.
-void depend_on_config(Relation index) {
-    const Oid config = analysis_of(index, read_meta(index)).config_id();
-    if (!OidIsValid(config) || !ActiveSnapshotSet())
-        return;
-    const ObjectAddress depender{RelationRelationId, RelationGetRelid(index), 0};
-    const ObjectAddress referenced{TSConfigRelationId, config, 0};
-    pg::call(deleteDependencyRecordsForClass, RelationRelationId, depender.objectId, TSConfigRelationId,
-             DEPENDENCY_NORMAL);
-    pg::call(recordDependencyOn, &depender, &referenced, DEPENDENCY_NORMAL);
-}
-
 const pg::TeamTask build_task("bm25 build", work);
 
 }  // namespace
@@ -170,7 +153,7 @@ index::BuildCounts build(Relation heap, Relation index, IndexInfo* info) {
         std::memcpy(edit.modify(page).data(), image.data, BLCKSZ);
         edit.commit();
     }
-    depend_on_config(index);
+    depend_on_text_config(index, analysis_of(index, read_meta(index)).text_config);
     index::report_phase(index::Phase::scanning, std::max(heap->rd_rel->reltuples, 0.0F));
     Shared shared{};
     const double table_rows =

@@ -1,6 +1,7 @@
 #include "bm25/files.h"
 
 #include "pg/blob.h"
+#include "pg/peek.h"
 #include "pg/space.h"
 
 namespace braid::bm25 {
@@ -51,6 +52,17 @@ public:
             out = out.subspan(size);
             offset += size;
         }
+    }
+
+    void expect(size_t offset, size_t size) const override {
+        const size_t number = offset / pg::kBodySize;
+        if (number >= recent_.size() || recent_[number] <= InvalidBuffer)
+            return;
+        const size_t start = offset % pg::kBodySize;
+        const std::byte* page = pg::BufferPeek::page(recent_[number]);
+        pg::BufferPeek::prefetch_header(recent_[number]);
+        prefetch(page);
+        prefetch(page + pg::kBodyOffset + start, std::min(size, pg::kBodySize - start));
     }
 
 private:

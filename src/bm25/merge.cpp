@@ -69,7 +69,8 @@ uint64_t max_merge_size() {
     return std::clamp(uint64_t{8} * 1024 * maintenance_work_mem, kMaxInsertMergeSize, kLargestMergeSize);
 }
 
-void merge(Relation index, Relation heap, std::span<const SegmentRef> segments, const text::DocSet* dead) {
+void merge(Relation index, Relation heap, std::span<const SegmentRef> segments,
+           std::span<const text::DocSet* const> dead) {
     const IndexHandle handle = std::make_shared<Relation>(index);
     const text::RowFormat format = read_meta(index).format;
     std::vector<text::LiveSegment> opened;
@@ -77,7 +78,7 @@ void merge(Relation index, Relation heap, std::span<const SegmentRef> segments, 
     size_t rows = 0;
     for (const SegmentRef& ref : segments) {
         const auto& [segment, tombstones] = opened.emplace_back(open_segment(handle, ref, format));
-        const text::DocSet* left_out = dead != nullptr           ? dead
+        const text::DocSet* left_out = !dead.empty()             ? dead[inputs.size()]
                                        : ref.tombstones.exists() ? &tombstones->docs()
                                                                  : nullptr;
         inputs.push_back({segment.get(), left_out});
@@ -97,13 +98,17 @@ void merge(Relation index, Relation heap, std::span<const SegmentRef> segments, 
     }
 }
 
-bool merge_some(Relation index, Relation heap, std::span<const SegmentRef> candidates, double ratio,
-                uint64_t max_size) {
+std::vector<size_t> choose_merge(std::span<const SegmentRef> candidates, double ratio, uint64_t max_size) {
     std::vector<uint64_t> sizes;
     for (const SegmentRef& segment : candidates)
         sizes.push_back(merge_size(segment.rows, segment.bytes));
+    return text::choose_merge(sizes, ratio, max_size);
+}
+
+bool merge_some(Relation index, Relation heap, std::span<const SegmentRef> candidates, double ratio,
+                uint64_t max_size) {
     std::vector<SegmentRef> chosen;
-    for (const size_t i : text::choose_merge(sizes, ratio, max_size))
+    for (const size_t i : choose_merge(candidates, ratio, max_size))
         chosen.push_back(candidates[i]);
     if (!chosen.empty())
         merge(index, heap, chosen);

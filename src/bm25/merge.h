@@ -37,11 +37,13 @@ void add_segment(Relation index, Relation heap, const text::Inverter& rows);
 uint64_t max_merge_size();
 uint64_t merge_size(uint64_t rows, uint64_t bytes);
 
-// Replaces the segments with one of their live rows, counting `dead` as the dead ones of a single segment if
-// it is given. The segments must be the caller's alone to change.
+// Replaces the segments with one of their live rows. `dead` has each one's dead rows, or is empty if its
+// tombstones do. The segments must be the caller's alone to change.
 void merge(Relation index, Relation heap, std::span<const SegmentRef> segments,
-           const text::DocSet* dead = nullptr);
-// Merges those of the candidates that text::choose_merge picks. False if it picks none.
+           std::span<const text::DocSet* const> dead = {});
+// The places of the candidates that text::choose_merge picks.
+std::vector<size_t> choose_merge(std::span<const SegmentRef> candidates, double ratio, uint64_t max_size);
+// Merges those. False if there are none.
 bool merge_some(Relation index, Relation heap, std::span<const SegmentRef> candidates, double ratio,
                 uint64_t max_size);
 

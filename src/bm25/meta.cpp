@@ -1,5 +1,6 @@
 #include "bm25/meta.h"
 
+#include "bm25/text_config.h"
 #include "index/method.h"
 #include "pg/wal.h"
 
@@ -54,7 +55,7 @@ types::Analysis make_analysis(Relation index, const std::string& language, bool 
     types::Analysis analysis;
     analysis.field_weights = text::FieldWeights(field_weights).to_string();
     if (!text_config.empty()) {
-        analysis.text_config = types::qualify_text_config(text_config, RelationGetNamespace(index));
+        analysis.text_config = resolve_text_config(index, text_config);
     } else {
         analysis.language = language.empty() ? analysis.language : language;
         analysis.stopwords = stopwords;
@@ -114,9 +115,7 @@ void init_metapage(Relation index, pg::MutablePage page) {
                    analysis.field_weights.empty() ? 0U : 1U};
     meta.stopwords = analysis.stopwords ? 1 : 0;
     store(meta.language, analysis.language);
-    // As given, so that a bare name follows its table to another schema.
-    const auto& options = index::options_of<Options>(index);
-    store(meta.text_config, options.string_at(options.text_config));
+    store(meta.text_config, analysis.text_config);
     store(meta.field_weights, analysis.field_weights);
     store(meta.analyzer_version, analysis.version());
     meta.log_blocks.fill(InvalidBlockNumber);
@@ -179,6 +178,27 @@ void replace_segments(Meta& meta, std::span<const SegmentRef> removed, const Seg
 types::Analysis analysis_of(Relation index, const Meta& meta) {
     return make_analysis(index, stored(meta.language), meta.stopwords != 0, stored(meta.text_config),
                          stored(meta.field_weights));
+}
+
+std::string analyzer_version_of(const Meta& meta) {
+    return stored(meta.analyzer_version);
+}
+
+void warn_of_changes(Relation index, const Meta& meta, const types::Analysis& analysis) {
+    const std::string built_with = analyzer_version_of(meta);
+    if (const std::string version = analysis.version(); version != built_with) {
+        pg::call([&] {
+            ereport(WARNING,
+                    errmsg("index \"%s\" was built with another version of its analyzer",
+                           RelationGetRelationName(index)),
+                    errdetail("It was built with version %s; this is version %s.", built_with.c_str(),
+                              version.c_str()),
+                    errhint("REINDEX it, or searches may miss rows."));
+        });
+    }
+    const auto& options = index::options_of<Options>(index);
+    if (options.text_config != 0 && !analysis.text_config.empty())
+        warn_if_unknown(index, options.string_at(options.text_config), analysis.text_config);
 }
 
 }  // namespace braid::bm25

@@ -27,5 +27,8 @@ uint32_t take_generation(Relation index);
 void replace_segments(Meta& meta, std::span<const SegmentRef> removed, const SegmentRef& added);
 
 types::Analysis analysis_of(Relation index, const Meta& meta);
+std::string analyzer_version_of(const Meta& meta);
+// Tells the user if the analyzer is no longer what the index was built with, or what its options name.
+void warn_of_changes(Relation index, const Meta& meta, const types::Analysis& analysis);
 
 }  // namespace braid::bm25

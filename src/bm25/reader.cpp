@@ -1,5 +1,8 @@
 #include "bm25/reader.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "bm25/log.h"
 #include "bm25/meta.h"
 #include "pg/index_cache.h"
@@ -8,7 +11,9 @@ namespace braid::bm25 {
 
 std::shared_ptr<IndexReader> IndexReader::of(Relation index) {
     std::shared_ptr<IndexReader> reader = pg::cached_for<IndexReader>(index);
-    if (!reader->has_settings_)
+    // Renaming a configuration or its schema does not invalidate the index.
+    const std::string& config = reader->analysis_.text_config;
+    if (!reader->has_settings_ || (!config.empty() && !OidIsValid(types::find_text_config(config))))
         reader->load_settings(index);
     return reader;
 }
@@ -17,19 +22,19 @@ void IndexReader::load_settings(Relation index) {
     const Meta meta = read_meta(index);
     analysis_ = analysis_of(index, meta);
     format_ = meta.format;
-    const std::string built_with(meta.analyzer_version,
-                                 strnlen(meta.analyzer_version, sizeof meta.analyzer_version));
-    if (const std::string version = analysis_.version(); version != built_with) {
-        pg::call([&] {
-            ereport(WARNING,
-                    errmsg("index \"%s\" was built with another version of its analyzer",
-                           RelationGetRelationName(index)),
-                    errdetail("It was built with version %s; this is version %s.", built_with.c_str(),
-                              version.c_str()),
-                    errhint("REINDEX it, or searches may miss rows."));
-        });
-    }
+    warn_of_changes(index, meta, analysis_);
     has_settings_ = true;
+}
+
+size_t IndexReader::rows_to_find(size_t wanted) const {
+    return static_cast<size_t>(std::round(static_cast<double>(wanted) * overrun_));
+}
+
+void IndexReader::note_scan(size_t wanted, size_t given) {
+    constexpr double kMaxOverrun = 3;
+    constexpr double kDecay = 0.99;
+    const double overrun = static_cast<double>(given) / static_cast<double>(wanted);
+    overrun_ = std::clamp(std::max(overrun, overrun_ * kDecay), 1.0, kMaxOverrun);
 }
 
 View IndexReader::view(Relation index) {

@@ -34,6 +34,11 @@ public:
     text::RowFormat format() const { return format_; }
     View view(Relation index);
 
+    // How many rows to find for a LIMIT. Rows that turn out to be dead would cost a second search, so this
+    // follows how far past their LIMIT the last scans went.
+    size_t rows_to_find(size_t wanted) const;
+    void note_scan(size_t wanted, size_t given);
+
 private:
     void load_settings(Relation index);
     bool catch_up(Relation index, const Meta& meta);
@@ -41,6 +46,8 @@ private:
     bool has_settings_ = false;
     types::Analysis analysis_;
     text::RowFormat format_;
+
+    double overrun_ = 1;
 
     IndexHandle handle_ = std::make_shared<Relation>();
     Stamp stamp_{};

@@ -43,7 +43,7 @@ public:
                 needs_recheck_ = true;
         }
         add_filter(terms);
-        terms.expected_rows = request.goal.rows > 0 ? request.goal.rows : kDefaultRows;
+        terms.expected_rows = request.goal.rows > 0 ? reader_->rows_to_find(request.goal.rows) : kDefaultRows;
         request.counts.strategy = terms.ranking != nullptr ? "block-max"
                                   : order_ != nullptr      ? "table scores"
                                                            : "match";
@@ -52,7 +52,13 @@ public:
             score_from_table();
     }
 
+    void close() override {
+        if (request_.goal.rows > 0)
+            reader_->note_scan(request_.goal.rows, given_);
+    }
+
     bool next(index::Hit& hit) override {
+        ++given_;
         if (!sorted_)
             return next_of_index(hit);
         if (sorted_->empty())
@@ -134,6 +140,7 @@ private:
     types::CompiledQuery* order_ = nullptr;
     std::list<text::Query> label_queries_;
     bool needs_recheck_ = false;
+    size_t given_ = 0;
     std::optional<text::CorpusSearch> search_;
     std::optional<std::vector<index::Hit>> sorted_;  // worst first
 };

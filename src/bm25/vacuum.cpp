@@ -23,8 +23,14 @@ Meta claim_segments(const index::Vacuum& vacuum) {
     return read_meta(vacuum.index);
 }
 
-void vacuum_segment(index::Vacuum& vacuum, const SegmentRef& ref, text::RowFormat format,
-                    index::TidTest is_dead) {
+// A segment's dead rows, old and new, and what it counts without them.
+struct Survey {
+    text::DocSet dead;
+    SegmentRef live;
+    bool has_changed;
+};
+
+Survey survey(index::Vacuum& vacuum, const SegmentRef& ref, text::RowFormat format, index::TidTest is_dead) {
     const auto [segment, tombstones] = open_segment(std::make_shared<Relation>(vacuum.index), ref, format);
     const text::Doc total = segment->doc_count();
     text::DocSet dead(total);
@@ -40,16 +46,21 @@ void vacuum_segment(index::Vacuum& vacuum, const SegmentRef& ref, text::RowForma
     }
     vacuum.rows_left += live;
     vacuum.rows_removed += ref.rows - live;
-    if (live == ref.rows)
-        return;
-    if (total - live > total * kMaxDeadShare) {
-        merge(vacuum.index, vacuum.heap, {&ref, 1}, &dead);
+    const auto bytes = static_cast<uint32_t>(segment->source().size() * live / total);
+    return {std::move(dead), {ref.data, ref.tombstones, live, bytes}, live != ref.rows};
+}
+
+void remove_from(const index::Vacuum& vacuum, const SegmentRef& ref, const Survey& found) {
+    const double dead_count = found.dead.count();
+    if (dead_count > (dead_count + found.live.rows) * kMaxDeadShare) {
+        merge(vacuum.index, vacuum.heap, {&ref, 1}, std::array{&found.dead});
         return;
     }
+    const text::Segment segment(open_file(std::make_shared<Relation>(vacuum.index), ref.data));
     FileWriter file(vacuum.index, vacuum.heap, take_generation(vacuum.index));
-    text::write_tombstones(*segment, dead, file);
-    const SegmentRef updated{ref.data, file.finish(), live,
-                             static_cast<uint32_t>(segment->source().size() * live / total)};
+    text::write_tombstones(segment, found.dead, file);
+    SegmentRef updated = found.live;
+    updated.tombstones = file.finish();
     change_meta(vacuum.index, [&](Meta& meta) { replace_segments(meta, {&ref, 1}, updated); });
     retire_file(vacuum.index, ref.tombstones);
 }
@@ -83,8 +94,27 @@ void collect_pages(index::Vacuum& vacuum, const Meta& claimed) {
 void remove_dead(index::Vacuum& vacuum, index::TidTest is_dead) {
     const JobLock vacuuming(vacuum.index, JobLock::Job::vacuum, JobLock::Wait::yes);
     const Meta claimed = claim_segments(vacuum);
-    for (const SegmentRef& segment : claimed.segments())
-        vacuum_segment(vacuum, segment, claimed.format, is_dead);
+    const std::span<const SegmentRef> segments = claimed.segments();
+    std::vector<Survey> surveys;
+    std::vector<SegmentRef> live;
+    for (const SegmentRef& segment : segments)
+        live.push_back(surveys.emplace_back(survey(vacuum, segment, claimed.format, is_dead)).live);
+
+    // Segments that are due for a merge lose their dead rows in it. To write them twice would take the room
+    // of a third copy, since the first cannot be reused yet.
+    std::vector<SegmentRef> merged;
+    std::vector<const text::DocSet*> dead;
+    for (const size_t i : choose_merge(live, kVacuumMergeRatio, max_merge_size())) {
+        merged.push_back(segments[i]);
+        dead.push_back(&surveys[i].dead);
+        surveys[i].has_changed = false;
+    }
+    if (!merged.empty())
+        merge(vacuum.index, vacuum.heap, merged, dead);
+    for (size_t i = 0; i < segments.size(); ++i) {
+        if (surveys[i].has_changed)
+            remove_from(vacuum, segments[i], surveys[i]);
+    }
 }
 
 void clean_up(index::Vacuum& vacuum) {

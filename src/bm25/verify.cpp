@@ -51,8 +51,7 @@ void describe(Relation index, index::Report& report) {
     const types::Analysis& analysis = binding.analysis;
 
     report.add_number("format_version", kFormatVersion);
-    report.add_text("analyzer_version",
-                    {meta.analyzer_version, strnlen(meta.analyzer_version, sizeof meta.analyzer_version)});
+    report.add_text("analyzer_version", analyzer_version_of(meta));
     report.add_object("options", [&] {
         if (analysis.text_config.empty()) {
             report.add_text("language", analysis.language);

@@ -109,7 +109,9 @@ Value HybridParts::bind(const SideQuery& words) {
                                ObjectIdGetDatum(schema_));
     })};
     const Requests requests = ask(kTextSide, [&](Statement& statement, uint32_t part) {
-        statement << "SELECT " << qualified(schema_, "to_bm25query") << "(" << words.value << ", ";
+        const bool is_local_part = table_.is_sharded() && !parts_[part].is_remote();
+        statement << "SELECT " << qualified(schema_, is_local_part ? "bm25_part_query" : "to_bm25query")
+                  << "(" << words.value << ", ";
         if (table_.is_sharded())
             write_index_lookup(statement, parts_[part], words.index);
         else

@@ -61,10 +61,11 @@ public:
 
     Relation heap() const { return heap_; }
     Relation index() const { return index_; }
+    bool is_partitioned() const { return index_->rd_rel->relkind == RELKIND_PARTITIONED_INDEX; }
 
     // Visits the indexes that hold its rows: itself, or its partitions', for as long as `visit` returns true.
     void visit_leaves(FunctionRef<bool(Relation)> visit) const {
-        if (index_->rd_rel->relkind != RELKIND_PARTITIONED_INDEX) {
+        if (!is_partitioned()) {
             visit(index_);
             return;
         }
@@ -76,17 +77,16 @@ public:
         }
     }
 
-    bool has_foreign_partition() const {
-        if (heap_->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
-            return false;
-        return pg::call([&] {
-            List* tables = find_all_inheritors(RelationGetRelid(heap_), NoLock, nullptr);
-            for (int i = 0; i < list_length(tables); ++i) {
-                if (get_rel_relkind(list_nth_oid(tables, i)) == RELKIND_FOREIGN_TABLE)
-                    return true;
-            }
-            return false;
-        });
+    // Its table's partitions, or its children if they are wanted, at any depth.
+    std::vector<Oid> descendants(bool has_children) const {
+        std::vector<Oid> found;
+        if (!heap_->rd_rel->relhassubclass || !(has_children || is_partitioned()))
+            return found;
+        const LOCKMODE lock = is_partitioned() ? NoLock : AccessShareLock;
+        List* tables = pg::call(find_all_inheritors, RelationGetRelid(heap_), lock, nullptr);
+        for (int i = 1; i < list_length(tables); ++i)
+            found.push_back(list_nth_oid(tables, i));
+        return found;
     }
 
     Bm25Query::Binding binding() const {
@@ -101,17 +101,14 @@ public:
 
     // The role must be able to select what the index is made from.
     void check_rights(Oid role) const {
+        const Oid table = RelationGetRelid(heap_);
+        if (pg::call(pg_class_aclcheck, table, role, ACL_SELECT) == ACLCHECK_OK)
+            return;
+        const IndexedValue value = IndexedValue::of(index_);
         pg::call([&] {
-            const Oid table = RelationGetRelid(heap_);
-            if (pg_class_aclcheck(table, role, ACL_SELECT) == ACLCHECK_OK)
-                return;
             Bitmapset* columns = nullptr;
-            if (const AttrNumber column = index_->rd_index->indkey.values[0]; column != InvalidAttrNumber)
-                columns = bms_make_singleton(column - FirstLowInvalidHeapAttributeNumber);
-            else
-                pull_varattnos(static_cast<Node*>(linitial(RelationGetIndexExpressions(index_))), 1,
-                               &columns);
-            pull_varattnos(reinterpret_cast<Node*>(RelationGetIndexPredicate(index_)), 1, &columns);
+            pull_varattnos(value.expression, 1, &columns);
+            pull_varattnos(reinterpret_cast<Node*>(value.predicate), 1, &columns);
             bool may_select = !bms_is_empty(columns);
             for (int member = -1; may_select && (member = bms_next_member(columns, member)) >= 0;) {
                 const auto column = static_cast<AttrNumber>(member + FirstLowInvalidHeapAttributeNumber);
@@ -132,6 +129,13 @@ private:
 
     Relation heap_;
     Relation index_;
+};
+
+// What a query is to be bound to, and with whose rights.
+struct Target {
+    Oid index;
+    Oid role;
+    bool has_children = true;
 };
 
 // Queries already bound. The same one usually comes from several clauses, and from one of them for each row.
@@ -185,10 +189,10 @@ public:
 
     // A policy may show other rows as soon as a setting changes, so what was counted under one is kept only
     // in `policy_memo`, if there is one, which must not outlive one run of one plan.
-    Datum bind(Datum query, Oid index, Oid role, Memo* policy_memo) {
+    Datum bind(Datum query, Target target, Memo* policy_memo) {
         const std::string_view bytes = types::bytes_of_datum(query);
         std::string key(bytes);
-        text::put(key, std::array{index, role});
+        text::put(key, std::array{target.index, target.role, Oid{target.has_children}});
         for (const Memo* memo : {&memo_, policy_memo}) {
             if (const std::string* bound = memo != nullptr ? memo->find(key) : nullptr)
                 return types::text_datum(*bound);
@@ -196,7 +200,7 @@ public:
         Bm25Query parsed = Bm25Query::from_bytes(bytes);
         if (parsed.binding)
             return query;
-        Memo* memo = add_binding(parsed, index, role) == Counted::in_index ? &memo_ : policy_memo;
+        Memo* memo = add_binding(parsed, target) == Counted::in_index ? &memo_ : policy_memo;
         std::string bound = parsed.to_bytes();
         const Datum result = types::text_datum(bound);
         if (memo != nullptr)
@@ -227,35 +231,70 @@ private:
         return statements;
     }
 
-    Counted add_binding(Bm25Query& query, Oid index, Oid role) {
-        const Opened opened(index);
-        opened.check_rights(role);
+    Counted add_binding(Bm25Query& query, Target target) {
+        const Opened opened(target.index);
+        opened.check_rights(target.role);
         Bm25Query::Binding& binding = query.binding.emplace(opened.binding());
-        if (pg::call(check_enable_rls, RelationGetRelid(opened.heap()), role, false) == RLS_ENABLED) {
-            binding.statistics = count_visible_rows(opened.heap(), opened.index(), role, query);
+        if (pg::call(check_enable_rls, RelationGetRelid(opened.heap()), target.role, false) == RLS_ENABLED) {
+            binding.statistics = count_visible_rows(opened.heap(), target.has_children,
+                                                    IndexedValue::of(opened.index()), target.role, query);
             return Counted::under_policy;
         }
-        if (opened.has_foreign_partition())
-            throw Error(ERRCODE_FEATURE_NOT_SUPPORTED,
-                        strformat("index \"%s\" has no statistics of the table's foreign partitions",
-                                  RelationGetRelationName(opened.index())))
-                .with_hint(
-                    "Use hybrid_search, or body <@> (SELECT bm25_table_query(NULL::the_table, 'words')).");
         const text::Query terms = query.parse(*binding.analysis.analyzer());
+        text::Statistics statistics;
+        for (const Oid table : opened.descendants(target.has_children)) {
+            if (pg::call(get_rel_relkind, table) == RELKIND_FOREIGN_TABLE)
+                throw foreign_rows_error(opened);
+            if (!opened.is_partitioned())
+                statistics += count_child(opened, table, query, terms);
+        }
         opened.visit_leaves([&](Relation leaf) {
-            const std::shared_ptr<bm25::IndexReader> reader = bm25::IndexReader::of(leaf);
-            if (reader->analysis() != binding.analysis)
+            if (bm25::IndexReader::of(leaf)->analysis() != binding.analysis)
                 throw Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                             strformat("index \"%s\" has other options than the other partitions' indexes",
                                       RelationGetRelationName(leaf)))
                     .with_hint("Give it the same options with ALTER INDEX, and REINDEX it.");
-            auto view = views_.find(RelationGetRelid(leaf));
-            if (view == views_.end())
-                view = views_.emplace(RelationGetRelid(leaf), reader->view(leaf)).first;
-            binding.statistics += view->second.corpus(leaf).statistics(terms);
+            statistics += count_in(leaf, terms);
             return true;
         });
+        binding.statistics = std::move(statistics);
         return Counted::in_index;
+    }
+
+    static Error foreign_rows_error(const Opened& opened) {
+        return Error(ERRCODE_FEATURE_NOT_SUPPORTED,
+                     strformat("index \"%s\" has no statistics of the table's foreign %s",
+                               RelationGetRelationName(opened.index()),
+                               opened.is_partitioned() ? "partitions" : "children"))
+            .with_hint("Use hybrid_search, or body <@> (SELECT bm25_table_query(NULL::the_table, 'words')).");
+    }
+
+    text::Statistics count_in(Relation index, const text::Query& terms) {
+        auto view = views_.find(RelationGetRelid(index));
+        if (view == views_.end())
+            view = views_.emplace(RelationGetRelid(index), bm25::IndexReader::of(index)->view(index)).first;
+        return view->second.corpus(index).statistics(terms);
+    }
+
+    // Nothing ties a child's indexes to its parent's, so any that would give the same counts will do.
+    text::Statistics count_child(const Opened& parent, Oid table, const Bm25Query& query,
+                                 const text::Query& terms) {
+        Relation child = pg::call(table_open, table, NoLock);
+        const IndexedValue value = IndexedValue::of(parent.index()).in_child(parent.heap(), child);
+        const auto count = [&]() -> text::Statistics {
+            if (RELATION_IS_OTHER_TEMP(child))
+                return {};
+            for (const Oid id : indexes_on({table, InvalidOid, value.expression})) {
+                const Opened own(id);
+                if (own.binding().analysis == query.binding->analysis &&
+                    pg::call(equal, IndexedValue::of(own.index()).predicate, value.predicate))
+                    return count_in(own.index(), terms);
+            }
+            return count_own_rows(child, value, query);
+        };
+        text::Statistics statistics = count();
+        pg::call(table_close, child, NoLock);
+        return statistics;
     }
 
     MemoryContext memory_;
@@ -280,18 +319,18 @@ Oid index_named(Datum name) {
 }
 
 // For the calls that the planner made, which are only ever part of a plan.
-Datum bind_in_plan(FunctionCallInfo fcinfo, Oid index, Oid role) {
+Datum bind_in_plan(FunctionCallInfo fcinfo, Target target) {
+    target.role = OidIsValid(target.role) ? target.role : GetUserId();
     void*& memo = fcinfo->flinfo->fn_extra;
     if (memo == nullptr)
         memo = &pg::make_in_context<Memo>(fcinfo->flinfo->fn_mcxt);
-    return Statement::of(fcinfo).bind(PG_GETARG_DATUM(0), index, OidIsValid(role) ? role : GetUserId(),
-                                      static_cast<Memo*>(memo));
+    return Statement::of(fcinfo).bind(PG_GETARG_DATUM(0), target, static_cast<Memo*>(memo));
 }
 
-Datum bind_words(FunctionCallInfo fcinfo, text::Syntax syntax) {
+Datum bind_words(FunctionCallInfo fcinfo, text::Syntax syntax, bool has_children = true) {
     const Bm25Query query{syntax, std::string(types::bytes_of_datum(PG_GETARG_DATUM(0)))};
-    return Statement::of(fcinfo).bind(query.to_datum(), index_named(PG_GETARG_DATUM(1)), GetUserId(),
-                                      nullptr);
+    return Statement::of(fcinfo).bind(query.to_datum(),
+                                      {index_named(PG_GETARG_DATUM(1)), GetUserId(), has_children}, nullptr);
 }
 
 }  // namespace
@@ -311,22 +350,23 @@ Bm25Query::Binding binding_of(Oid index) {
     return Opened(index).binding();
 }
 
-// (query, index, role, internal)
+// (query, index, has_children, role, internal)
 BRAID_FUNCTION(bm25_bind_to_index) {
     if (PG_ARGISNULL(0))
         PG_RETURN_NULL();
-    return bind_in_plan(fcinfo, PG_GETARG_OID(1), PG_GETARG_OID(2));
+    return bind_in_plan(fcinfo, {PG_GETARG_OID(1), PG_GETARG_OID(3), PG_GETARG_BOOL(2)});
 }
 
-// (query, table, index_name, the indexes that the role is for, role, internal)
+// (query, table, index_name, the indexes that the role is for, has_children, role, internal)
 BRAID_FUNCTION(bm25_bind_by_name) {
     if (PG_ARGISNULL(0) || PG_ARGISNULL(2))
         PG_RETURN_NULL();
     const Oid own = own_index(PG_GETARG_OID(1), types::bytes_of_datum(PG_GETARG_DATUM(2)));
     const auto& lent = *reinterpret_cast<const oidvector*>(PG_GETARG_POINTER(3));
     const bool is_lent = std::find(lent.values, lent.values + lent.dim1, own) != lent.values + lent.dim1;
-    return bind_in_plan(fcinfo, OidIsValid(own) ? own : index_named(PG_GETARG_DATUM(2)),
-                        is_lent ? PG_GETARG_OID(4) : InvalidOid);
+    if (!OidIsValid(own))
+        return bind_in_plan(fcinfo, {index_named(PG_GETARG_DATUM(2)), InvalidOid});
+    return bind_in_plan(fcinfo, {own, is_lent ? PG_GETARG_OID(5) : InvalidOid, PG_GETARG_BOOL(4)});
 }
 
 BRAID_FUNCTION(bm25_bound_any_word_query) {
@@ -335,6 +375,10 @@ BRAID_FUNCTION(bm25_bound_any_word_query) {
 
 BRAID_FUNCTION(bm25_bound_websearch_query) {
     return bind_words(fcinfo, text::Syntax::websearch);
+}
+
+BRAID_FUNCTION(bm25_part_query) {
+    return bind_words(fcinfo, text::Syntax::any_word, false);
 }
 
 BRAID_FUNCTION(bm25_tokens) {

@@ -18,6 +18,7 @@ struct Operand {
     Oid table = InvalidOid;      // if all of its columns come from one
     Oid role = InvalidOid;       // whose rights apply to the table: a view's owner, or else the current user
     Node* expression = nullptr;  // as an index of the table would have it
+    bool has_children = true;    // false after ONLY
 };
 
 Operand trace_operand(PlannerInfo* root, Node* operand);
@@ -34,7 +35,21 @@ Oid own_index(Oid table, std::string_view name);
 // How a bm25 index, which may be partitioned, analyzes and scores. It has no statistics. Checks no rights.
 types::Bm25Query::Binding binding_of(Oid index);
 
-// The statistics of the rows of `heap` that `role` may see and that `index` covers, from the table itself.
-text::Statistics count_visible_rows(Relation heap, Relation index, Oid role, const types::Bm25Query& query);
+// What a bm25 index is made from, in the columns of one table.
+struct IndexedValue {
+    Node* expression;
+    List* predicate;
+    bool is_array;
+
+    static IndexedValue of(Relation index);
+    // The same for a table that inherits from `parent`.
+    IndexedValue in_child(Relation parent, Relation child) const;
+};
+
+// Both count from the table itself: the rows that the policies show to `role`, or one table's own rows, with
+// no check of rights.
+text::Statistics count_visible_rows(Relation heap, bool has_children, const IndexedValue& value, Oid role,
+                                    const types::Bm25Query& query);
+text::Statistics count_own_rows(Relation heap, const IndexedValue& value, const types::Bm25Query& query);
 
 }  // namespace braid::planner

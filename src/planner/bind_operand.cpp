@@ -129,7 +129,7 @@ Operand trace_operand(PlannerInfo* root, Node* operand) {
             traced = eval_const_expressions(nullptr, traced);
             fix_opfuncids(traced);
         }
-        return Operand{state.table->relid, state.role, without_relabels(traced)};
+        return Operand{state.table->relid, state.role, without_relabels(traced), state.table->inh};
     });
 }
 
@@ -141,7 +141,8 @@ std::vector<Oid> indexes_on(const Operand& operand) {
     List* all = pg::call(RelationGetIndexList, heap);
     for (int i = 0; i < list_length(all); ++i) {
         Relation index = pg::call(index_open, list_nth_oid(all, i), AccessShareLock);
-        if (bm25::is_bm25(index) && index->rd_index->indisvalid && is_on(index, operand.expression))
+        if (bm25::is_bm25(index) && index->rd_index->indisvalid &&
+            is_on(index, without_relabels(operand.expression)))
             found.push_back(RelationGetRelid(index));
         pg::call(index_close, index, NoLock);
     }

@@ -6,6 +6,8 @@
 #include "types/text_datum.h"
 
 extern "C" {
+#include "access/htup_details.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -15,7 +17,9 @@ extern "C" {
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/plancache.h"
 #include "utils/syscache.h"
 }
 
@@ -40,12 +44,22 @@ public:
 
     Oid query_type() const { return query_type_; }
 
-    // The name of the function that the node calls, if it is ours.
+    // The name of the function that the node calls, if it is ours. Any user may put a function of the same
+    // name in our schema, but only a superuser one in C.
     std::string_view function_of(Node* node) const {
-        const Oid function = IsA(node, FuncExpr) ? reinterpret_cast<FuncExpr*>(node)->funcid : InvalidOid;
-        if (!OidIsValid(function) || pg::call(get_func_namespace, function) != schema_)
+        const auto* call = BRAID_NODE_IF(FuncExpr, node);
+        if (call == nullptr)
             return {};
-        return pg::call(get_func_name, function);
+        return pg::call([&] {
+            HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
+            if (row == nullptr)
+                elog(ERROR, "cache lookup failed for function %u", call->funcid);
+            const auto& function = *reinterpret_cast<Form_pg_proc>(GETSTRUCT(row));
+            const bool is_ours = function.pronamespace == schema_ && function.prolang == ClanguageId;
+            const char* name = is_ours ? pstrdup(NameStr(function.proname)) : "";
+            ReleaseSysCache(row);
+            return name;
+        });
     }
 
     Node* call(const char* name, std::span<Node* const> arguments) const {
@@ -89,6 +103,14 @@ private:
 Node* oid_constant(Oid type, Oid value) {
     return as_node(pg::call(makeConst, type, -1, InvalidOid, static_cast<int>(sizeof(Oid)),
                             ObjectIdGetDatum(value), false, true));
+}
+
+// A plan may hold a text search configuration's name, which the server's plan cache does not track.
+void replan_after_config_changes() {
+    static bool is_registered = false;
+    const SyscacheCallbackFunction replan = [](Datum, int, uint32) { ResetPlanCache(); };
+    if (!std::exchange(is_registered, true))
+        pg::call(CacheRegisterSyscacheCallback, TSCONFIGOID, replan, Datum{0});
 }
 
 // Rewrites the query argument of one call.
@@ -181,6 +203,8 @@ private:
         types::Bm25Query model{text::Syntax::any_word, "", binding_of(index)};
         // A rebuild may change the analyzer.
         pg::call([&] { root_->glob->relationOids = lappend_oid(root_->glob->relationOids, index); });
+        if (!model.binding->analysis.text_config.empty())
+            replan_after_config_changes();
         const Const* value = as_value(query_);
         if (value == nullptr)
             return extension_.call("bm25_bind", std::array{query_, extension_.constant(model)});
@@ -191,6 +215,7 @@ private:
 
     // SQL has no way to write a value of type internal, so no user can make this call with another's role.
     Node* at_run_time(std::vector<Node*> arguments) {
+        arguments.push_back(pg::call(makeBoolConst, operand_.has_children, false));
         arguments.push_back(oid_constant(OIDOID, operand_.role));
         arguments.push_back(as_node(pg::call(makeNullConst, INTERNALOID, -1, InvalidOid)));
         // The planner has already looked for what workers cannot run, and found none of this.

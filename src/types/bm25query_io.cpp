@@ -137,7 +137,8 @@ Bm25Query from_text(const char* input) {
         analysis.language = members.string("language", analysis.language);
         analysis.stopwords = members.flag("stopwords", true);
     } else {
-        analysis.text_config = qualify_text_config(analysis.text_config, InvalidOid);
+        analysis.text_config =
+            qualified_text_config(find_text_config(analysis.text_config), analysis.text_config);
     }
     analysis.field_weights = text::FieldWeights(members.string("field_weights")).to_string();
     query.binding = {analysis,

@@ -8,6 +8,7 @@
 #include "types/text_datum.h"
 
 extern "C" {
+#include "access/htup_details.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_ts_config.h"
@@ -40,33 +41,8 @@ std::vector<std::string> read_stop_words(const std::string& language) {
     return words;
 }
 
-struct ConfigName {
-    Oid schema;
-    const char* name;
-
-    Oid find() const {
-        return pg::call([&] {
-            return GetSysCacheOid2(TSCONFIGNAMENSP, Anum_pg_ts_config_oid, CStringGetDatum(name),
-                                   ObjectIdGetDatum(schema));
-        });
-    }
-};
-
-ConfigName find_config(const std::string& given, Oid fallback_schema) {
-    List* parts = NIL;
-    const bool is_name = pg::call([&] { return SplitIdentifierString(pstrdup(given.c_str()), '.', &parts); });
-    if (is_name && list_length(parts) == 1) {
-        for (const Oid schema : {Oid{PG_CATALOG_NAMESPACE}, fallback_schema}) {
-            if (const ConfigName config{schema, static_cast<char*>(linitial(parts))};
-                OidIsValid(config.find()))
-                return config;
-        }
-    } else if (is_name && list_length(parts) == 2) {
-        const Oid schema = pg::call(get_namespace_oid, static_cast<char*>(linitial(parts)), true);
-        if (const ConfigName config{schema, static_cast<char*>(lsecond(parts))}; OidIsValid(config.find()))
-            return config;
-    }
-    throw Error(ERRCODE_UNDEFINED_OBJECT, "text search configuration \"" + given + "\" does not exist")
+Error no_config_error(const std::string& name) {
+    return Error(ERRCODE_UNDEFINED_OBJECT, "text search configuration \"" + name + "\" does not exist")
         .with_hint("A text_config without a schema is looked for in pg_catalog and in the table's schema.");
 }
 
@@ -91,7 +67,9 @@ public:
                      text::TokenCallback emit) override {
         pg::ScratchContext memory;
         const pg::InContext in_scratch(memory.get());
-        const Oid config = find_config(name_, InvalidOid).find();
+        const Oid config = find_text_config(name_);
+        if (!OidIsValid(config))
+            throw no_config_error(name_);
         for (size_t start = 0; start < text.size(); memory.reset()) {
             check_interrupts();
             std::string_view piece = text.substr(start, text::piece_length(text.substr(start), kPieceBytes));
@@ -188,10 +166,6 @@ std::string Analysis::version() const {
                      static_cast<uint32_t>(digest));
 }
 
-Oid Analysis::config_id() const {
-    return text_config.empty() ? InvalidOid : find_config(text_config, InvalidOid).find();
-}
-
 void check_language(std::string_view language) {
     std::string names;
     for (const std::string_view name : text::languages()) {
@@ -204,10 +178,36 @@ void check_language(std::string_view language) {
         .with_hint("Chinese, Japanese, Korean and Thai are analyzed under every language.");
 }
 
-std::string qualify_text_config(const std::string& name, Oid schema) {
-    const ConfigName config = find_config(name, schema);
-    return pg::call(
-        [&] { return quote_qualified_identifier(get_namespace_name(config.schema), config.name); });
+Oid find_text_config(const std::string& name, std::span<const Oid> schemas) {
+    return pg::call([&] {
+        List* parts = NIL;
+        if (!SplitIdentifierString(pstrdup(name.c_str()), '.', &parts) || parts == NIL ||
+            list_length(parts) > 2)
+            return InvalidOid;
+        const auto find_in = [&](Oid schema) {
+            return GetSysCacheOid2(TSCONFIGNAMENSP, Anum_pg_ts_config_oid, PointerGetDatum(llast(parts)),
+                                   ObjectIdGetDatum(schema));
+        };
+        if (list_length(parts) == 2)
+            return find_in(get_namespace_oid(static_cast<char*>(linitial(parts)), true));
+        Oid config = find_in(PG_CATALOG_NAMESPACE);
+        for (size_t i = 0; i < schemas.size() && !OidIsValid(config); ++i)
+            config = find_in(schemas[i]);
+        return config;
+    });
+}
+
+std::string qualified_text_config(Oid config, const std::string& name) {
+    HeapTuple row = pg::call(SearchSysCache1, TSCONFIGOID, ObjectIdGetDatum(config));
+    if (row == nullptr)
+        throw no_config_error(name);
+    return pg::call([&] {
+        const auto& form = *reinterpret_cast<Form_pg_ts_config>(GETSTRUCT(row));
+        const char* qualified =
+            quote_qualified_identifier(get_namespace_name(form.cfgnamespace), NameStr(form.cfgname));
+        ReleaseSysCache(row);
+        return qualified;
+    });
 }
 
 }  // namespace braid::types

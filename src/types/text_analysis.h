@@ -21,14 +21,14 @@ struct Analysis {
     std::shared_ptr<text::Analyzer> analyzer() const;
     // Changes when the software or the stop words that make the terms do.
     std::string version() const;
-    // InvalidOid if there is no text_config.
-    Oid config_id() const;
 };
 
 // Raises an error that lists the languages, unless this is one.
 void check_language(std::string_view language);
 
-// A bare name is looked for in pg_catalog, and then in `schema`.
-std::string qualify_text_config(const std::string& name, Oid schema);
+// A bare name is looked for in pg_catalog, and then in `schemas`. InvalidOid if there is none.
+Oid find_text_config(const std::string& name, std::span<const Oid> schemas = {});
+// The qualified name of what find_text_config gave for `name`, or the error that it does not exist.
+std::string qualified_text_config(Oid config, const std::string& name);
 
 }  // namespace braid::types

@@ -202,3 +202,18 @@ def test_other_encodings(db, dsn, encoding, text, word, marked):
         query += " FROM t WHERE body @@@ %(q)s"
         assert other.execute(query, {"q": word}).fetchall() == [(marked, True)]
     db.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def test_replacing_every_row_reuses_the_space(db):
+    table = Table(db, (1, 1), 1.2, 0.75)
+    table.insert(12000)
+    db.execute("CREATE INDEX i ON t USING bm25 (fields)")
+    size = "SELECT pg_relation_size('i')"
+    fresh = db.execute(size).fetchone()[0]
+    for fifth in list(range(5)) * 3:
+        db.execute(f"UPDATE t SET fields = fields[2:] || fields[1] WHERE id % 5 = {fifth}")
+        db.execute("VACUUM t")
+    info = db.execute("SELECT braid_index_info('i')").fetchone()[0]
+    assert (info["rows"], info["segments"]) == (12000, 1)
+    # A copy, the next one, the new rows, and the pending log.
+    assert db.execute(size).fetchone()[0] < 2.5 * fresh + 2**20

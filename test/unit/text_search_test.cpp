@@ -1,4 +1,6 @@
 // Pruned searches of segments, tombstones and pending rows, against scoring every row from its text.
+#include "simd_targets.h"
+
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -158,9 +160,8 @@ std::map<uint32_t, Points> score_every_row(RandomCorpus& data, const SearchTerms
     return wanted;
 }
 
-void check_random_search(RandomCorpus& data) {
+void check_search(RandomCorpus& data, const Query& query) {
     Random& random = data.random();
-    const Query query = random_query(data);
     const Query other = random_query(data);
     const Statistics statistics = data.corpus().statistics(query);
     const Scorer scorer(query, statistics, std::array{1.2, 1.2, 0.0, 30.0}[random.below(4)],
@@ -208,8 +209,50 @@ TEST(TextSearch, PrunedEqualsExhaustive) {
         data.kill_some(data.corpus().segments.size() - 1, 0.05F);
         data.add_pending(150);
         for (int i = 0; i < (seed == 3 ? 20 : 60) && !HasFailure(); ++i)
-            check_random_search(data);
+            check_search(data, random_query(data));
     }
+}
+
+// Many terms in nearly every row overflow a window's list of candidates.
+TEST(TextSearch, EveryInstructionSetScoresAlike) {
+    RandomCorpus data(9, "");
+    data.add_segment(30000);
+    data.add_pending(0);
+    std::string words;
+    for (int i = 1; i < 600; ++i)
+        words += "w" + std::to_string(i) + ' ';
+    const Query every_word = parse_query(words, Syntax::any_word, data.analyzer());
+    test::for_each_simd_target([&] {
+        check_search(data, every_word);
+        for (int i = 0; i < 3; ++i)
+            check_search(data, random_query(data));
+    });
+}
+
+TEST(TextSearch, UnpacksEveryWidth) {
+    Random random(3);
+    test::for_each_simd_target([&] {
+        for (uint32_t width = 0; width <= 32; ++width) {
+            std::vector<uint32_t> values(1 + random.below(kBlockSize));
+            for (uint32_t& value : values)
+                value = static_cast<uint32_t>(random.below(uint64_t{1} << width));
+            std::string bytes;
+            put_packed(bytes, values);
+            bytes.append(kPackedSlack, '\xFF');
+            Decoder rest(bytes);
+            const Packed packed(rest, static_cast<uint32_t>(values.size()));
+            std::array<uint32_t, kBlockSize> numbers{};
+            std::array<uint32_t, kBlockSize> sums{};
+            packed.unpack_plus_one(numbers.data());
+            const uint64_t last = packed.add_up(0, sums.data());
+            uint64_t sum = UINT64_MAX;
+            for (size_t i = 0; i < values.size(); ++i) {
+                ASSERT_EQ(numbers[i], values[i] + 1) << width;
+                ASSERT_EQ(sums[i], static_cast<uint32_t>(sum += uint64_t{values[i]} + 1)) << width;
+            }
+            ASSERT_EQ(last, sum) << width;
+        }
+    });
 }
 
 TEST(TextSearch, DamageIsAnErrorOrHarmless) {

@@ -1,33 +1,8 @@
 #include "core/text/bytes.h"
 
-#include <array>
-#include <utility>
-
 #include "core/error.h"
 
 namespace braid::text {
-namespace {
-
-// Eight values fill a whole number of bytes, so with the width known every shift is a constant.
-template <size_t kWidth>
-uint64_t add_up_groups(const char* data, uint64_t last, size_t groups, uint32_t* out) {
-    for (; groups > 0; --groups, data += kWidth, out += 8) {
-#pragma GCC unroll 8
-        for (size_t i = 0; i < 8; ++i) {
-            const uint64_t bits = load<uint64_t>(data + i * kWidth / 8) >> (i * kWidth % 8);
-            last += (bits & ((uint64_t{1} << kWidth) - 1)) + 1;
-            out[i] = static_cast<uint32_t>(last);
-        }
-    }
-    return last;
-}
-
-template <size_t... kWidths>
-constexpr auto for_each_width(std::index_sequence<kWidths...>) {
-    return std::array{add_up_groups<kWidths>...};
-}
-
-}  // namespace
 
 void damaged(const char* what) {
     throw Error(kIndexCorrupted, "a bm25 index is damaged").with_detail(what).with_hint("REINDEX it.");
@@ -59,10 +34,13 @@ void put_packed(std::string& out, std::span<const uint32_t> values) {
     out.resize(start + size);
 }
 
-uint64_t Packed::add_up(uint32_t first, size_t count, uint32_t* out) const {
-    static constexpr auto kKernels = for_each_width(std::make_index_sequence<33>());
-    uint64_t last = kKernels[width_](data_, uint64_t{first} - 1, count / 8, out);
-    for (size_t i = count / 8 * 8; i < count; ++i) {
+uint64_t Packed::add_up(uint32_t first, uint32_t* out) const {
+    uint64_t last = uint64_t{first} - 1;
+    if (uint64_t{count_} << width_ <= UINT32_MAX) [[likely]] {
+        simd::unpack_sums({data_, width_, count_}, first - 1, out);
+        return last + (out[count_ - 1] - (first - 1));
+    }
+    for (size_t i = 0; i < count_; ++i) {
         last += uint64_t{(*this)[i]} + 1;
         out[i] = static_cast<uint32_t>(last);
     }

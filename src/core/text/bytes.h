@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/simd/postings.h"
+
 namespace braid::text {
 
 static_assert(std::endian::native == std::endian::little);
@@ -86,7 +88,7 @@ private:
 };
 
 // Reading packed numbers touches up to this many bytes past their end.
-inline constexpr size_t kPackedSlack = 8;
+inline constexpr size_t kPackedSlack = simd::kPostingsSlack * sizeof(uint32_t);
 
 // Appends one byte, the width in bits of the largest value, and then each value in that many bits.
 void put_packed(std::string& out, std::span<const uint32_t> values);
@@ -95,11 +97,11 @@ void put_packed(std::string& out, std::span<const uint32_t> values);
 class Packed {
 public:
     Packed() = default;
-    Packed(Decoder& from, size_t count) : width_(from.get<uint8_t>()) {
+    Packed(Decoder& from, uint32_t count) : count_(count), width_(from.get<uint8_t>()) {
         if (width_ > 32) [[unlikely]]
             damaged("Packed numbers are too wide.");
         mask_ = (uint64_t{1} << width_) - 1;
-        data_ = from.bytes((count * width_ + 7) / 8).data();
+        data_ = from.bytes((size_t{count} * width_ + 7) / 8).data();
     }
 
     uint32_t operator[](size_t index) const {
@@ -107,12 +109,15 @@ public:
         return static_cast<uint32_t>(load<uint64_t>(data_ + bit / 8) >> (bit % 8) & mask_);
     }
 
-    // Takes the values as gaps: out[i] = out[i - 1] + 1 + value, counting from `first`. Returns the last,
-    // which has not wrapped.
-    uint64_t add_up(uint32_t first, size_t count, uint32_t* out) const;
+    // Both write whole vectors, so `out` needs room for the count rounded up to simd::kPostingsSlack.
+    void unpack_plus_one(uint32_t* out) const { simd::unpack({data_, width_, count_}, out); }
+    // Takes the values, of which there is at least one, as gaps: out[i] = out[i - 1] + 1 + value, counting
+    // from `first`. Returns the last, which has not wrapped.
+    uint64_t add_up(uint32_t first, uint32_t* out) const;
 
 private:
     const char* data_ = nullptr;
+    uint32_t count_ = 0;
     uint32_t width_ = 0;
     uint64_t mask_ = 0;
 };

@@ -9,6 +9,7 @@ namespace {
 constexpr size_t kBatchGrowth = 8;
 constexpr size_t kMaxBatch = 1 << 20;
 constexpr size_t kRowReadAhead = 256;
+constexpr size_t kRowsAhead = 8;
 
 }  // namespace
 
@@ -18,15 +19,14 @@ Statistics Corpus::statistics(const Query& query) const {
         const Tombstones::Header& gone = dead->totals();
         statistics.rows += segment->doc_count() - segment->null_count() - (gone.count - gone.null_count);
         statistics.total_length += segment->total_length() - gone.total_length;
+        const std::vector<TermInfo> found = segment->find_all(query.terms);
         for (size_t term = 0; term < query.terms.size(); ++term) {
-            check_interrupts();
             if (query.terms[term].is_prefix) {
                 DocSet docs = docs_with_prefix(*segment, query.terms[term].text);
                 docs.subtract(dead->docs());
                 statistics.frequencies[term] += docs.count();
             } else {
-                const TermInfo info = segment->find(query.terms[term].text);
-                statistics.frequencies[term] += info.doc_count - dead->count_of(info);
+                statistics.frequencies[term] += found[term].doc_count - dead->count_of(found[term]);
             }
         }
     }
@@ -138,6 +138,13 @@ void CorpusSearch::find_batch() {
         rank_pending(top);
     batch_ = std::move(top).in_order();
     given_ = 0;
+    for (size_t row = 0; row < kRowsAhead; ++row)
+        expect_row(row);
+}
+
+void CorpusSearch::expect_row(size_t place) const {
+    if (place < batch_.size() && !is_pending(batch_[place].part))
+        parts_[batch_[place].part].rows->expect(batch_[place].doc);
 }
 
 bool CorpusSearch::next_scored(Found& found) {
@@ -145,6 +152,7 @@ bool CorpusSearch::next_scored(Found& found) {
         find_batch();
     if (given_ == batch_.size())
         return false;
+    expect_row(given_ + kRowsAhead);
     const ScoredRow& row = batch_[given_++];
     found = {row_bytes(row.part, row.doc), row.points, false};
     return true;

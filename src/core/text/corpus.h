@@ -71,6 +71,7 @@ private:
 
     void open_parts();
     void find_batch();
+    void expect_row(size_t place) const;
     void rank_pending(TopRows& top);
     bool next_scored(Found& found);
     DocSet unscored_docs(uint32_t part) const;

@@ -15,6 +15,8 @@ public:
     virtual size_t size() const = 0;
     // The caller has checked the bounds.
     virtual void copy(size_t offset, std::span<char> out) const = 0;
+    // Says that these bytes will be read soon, so that the waits for memory overlap. Any range will do.
+    virtual void expect(size_t /*offset*/, size_t /*size*/) const {}
 
     void read(size_t offset, std::span<char> out) const {
         if (offset > size() || out.size() > size() - offset) [[unlikely]]
@@ -54,6 +56,8 @@ inline constexpr size_t kScanReadAhead = 1 << 14;
 class Reader {
 public:
     Reader(const Source& source, size_t read_ahead) : source_(&source), read_ahead_(read_ahead) {}
+
+    const Source& source() const { return *source_; }
 
     // Valid until the next call, and followed by kPackedSlack readable bytes. Nothing past `wanted_until`
     // is read ahead.

@@ -100,7 +100,7 @@ void Postings::open(const TermInfo& info) {
 void Postings::decode(std::string_view bytes, Doc first) {
     Decoder block(bytes);
     const uint32_t size = block.get<uint8_t>() % kBlockSize + 1;
-    const uint64_t last = Packed(block, size).add_up(first, size, docs_.data());
+    const uint64_t last = Packed(block, size).add_up(first, docs_.data());
     if (last >= doc_limit_)
         damaged("A posting names a row that its segment lacks.");
     frequencies_ = Packed(block, size);
@@ -131,6 +131,35 @@ bool Postings::decode_block_of(Doc target, uint32_t min_frequency, Doc end) {
     return true;
 }
 
+size_t Postings::read(Doc begin, Doc end, uint32_t min_frequency, Doc* docs, uint32_t* frequencies) {
+    size_t count = 0;
+    for (; begin < end; begin = last_decoded_ + 1) {
+        if ((begin > last_decoded_ || size_ == 0) && !decode_block_of(begin, min_frequency, end))
+            break;
+        const uint32_t first = docs_[0] < begin ? place_of(begin) : 0;
+        const uint32_t size = (last_decoded_ < end ? size_ : place_of(end)) - first;
+        std::array<uint32_t, kBlockSize> all;
+        frequencies_.unpack_plus_one(all.data());
+        std::copy_n(&docs_[first], size, docs + count);
+        std::copy_n(&all[first], size, frequencies + count);
+        count += size;
+    }
+    return count;
+}
+
+void Postings::probe(std::span<const Doc> docs, uint32_t* frequencies) {
+    size_t i = 0;
+    while (i < docs.size() && seek(docs[i]) != kNoDoc) {
+        frequencies[i] = docs_[at_] == docs[i] ? frequency() : 0;
+        const Packed found = frequencies_;
+        for (const Doc last = last_decoded_; ++i < docs.size() && docs[i] <= last;) {
+            const uint32_t at = place_of(docs[i]);
+            frequencies[i] = (found[at] + 1) & -static_cast<uint32_t>(docs_[at] == docs[i]);
+        }
+    }
+    std::fill(frequencies + i, frequencies + docs.size(), 0);
+}
+
 uint32_t Postings::max_frequency(Doc begin, Doc end) {
     while (bounding_block_ < summaries_.size() && summaries_[bounding_block_].last_doc < begin)
         ++bounding_block_;
@@ -149,7 +178,7 @@ void Postings::find_positions() {
                                          summaries_[block_].positions_end - start, wanted_until_));
     const Packed counts = is_weighted_ ? Packed(bytes, size_) : frequencies_;
     gap_starts_[0] = 0;
-    if (counts.add_up(1, size_, &gap_starts_[1]) > kMaxDecodedPositions)
+    if (counts.add_up(1, &gap_starts_[1]) > kMaxDecodedPositions)
         damaged("A block of postings has too many positions.");
     gaps_ = Packed(bytes, gap_starts_[size_]);
     has_positions_ = true;

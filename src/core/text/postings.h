@@ -116,35 +116,19 @@ public:
     std::span<const uint32_t> position_gaps();
     std::span<const uint32_t> positions();
 
-    // Calls `visit(doc, frequency)` for the docs in [begin, end). It may leave out those whose frequency is
-    // below `min_frequency`. Returns the visitor, whose state can so stay in registers.
-    template <class Visit>
-    Visit visit(Doc begin, Doc end, uint32_t min_frequency, Visit visit) {
-        while (begin < end) {
-            if ((begin > last_decoded_ || size_ == 0) && !decode_block_of(begin, min_frequency, end))
-                break;
-            const Packed frequencies = frequencies_;
-            const uint32_t stop = last_decoded_ < end ? size_ : place_of(end);
-            for (uint32_t at = docs_[0] < begin ? place_of(begin) : 0; at < stop; ++at)
-                visit(docs_[at], frequencies[at] + 1);
-            begin = last_decoded_ + 1;
-        }
-        return visit;
-    }
+    // Copies out the postings in [begin, end), and returns how many. It may leave out those whose frequency
+    // is below `min_frequency`.
+    size_t read(Doc begin, Doc end, uint32_t min_frequency, Doc* docs, uint32_t* frequencies);
+    // Gives the frequency of each of `docs`, which are in order, or 0 if the list lacks it.
+    void probe(std::span<const Doc> docs, uint32_t* frequencies);
 
-    // Calls `visit(item, frequency)` for each item, in order of their `doc`, with 0 if the list lacks it.
-    template <class Item, class Visit>
-    void probe(std::span<Item> items, Visit visit) {
-        auto item = items.begin();
-        while (item != items.end() && seek(item->doc) != kNoDoc) {
-            const Packed frequencies = frequencies_;
-            for (const Doc last = last_decoded_; item != items.end() && item->doc <= last; ++item) {
-                const uint32_t at = place_of(item->doc);
-                visit(*item, (frequencies[at] + 1) & -static_cast<uint32_t>(docs_[at] == item->doc));
-            }
+    // Calls `visit(doc, frequency)` for the whole list, which has just been opened.
+    template <class Visit>
+    void visit(Visit visit) {
+        for (Doc doc = seek(0); doc != kNoDoc; doc = seek(last_decoded_ + 1)) {
+            for (uint32_t at = 0; at < size_; ++at)
+                visit(docs_[at], frequencies_[at] + 1);
         }
-        for (; item != items.end(); ++item)
-            visit(*item, 0);
     }
 
     // No doc in [begin, end) has a higher frequency; 0 only if there is none. Does not move the cursor.

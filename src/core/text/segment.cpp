@@ -102,16 +102,47 @@ size_t Segment::block_of(std::string_view term) const {
     return std::max<size_t>(after - blocks_.begin(), 1) - 1;
 }
 
-TermInfo Segment::find(std::string_view term) const {
-    const TermCursor cursor(*this, term);
+TermInfo Segment::find_in(size_t block, std::string_view term) const {
+    const TermCursor cursor(*this, term, block);
     return !cursor.done() && cursor.term() == term ? cursor.info() : TermInfo{};
 }
 
-TermCursor::TermCursor(const Segment& segment, std::string_view from)
-    : segment_(&segment), reader_(segment.source(), 0), next_block_(segment.block_of(from)) {
+TermInfo Segment::find(std::string_view term) const {
+    return find_in(block_of(term), term);
+}
+
+std::vector<TermInfo> Segment::find_all(std::span<const QueryTerm> terms) const {
+    constexpr size_t kExpectedBytes = 512;
+    std::vector<TermInfo> found(terms.size());
+    if (blocks_.empty())
+        return found;
+    std::vector<size_t> blocks(terms.size());
+    for (size_t i = 0; i < terms.size(); ++i) {
+        blocks[i] = block_of(terms[i].text);
+        source_->expect(blocks_[blocks[i]].offset, blocks_[blocks[i]].size);
+    }
+    for (size_t i = 0; i < terms.size(); ++i) {
+        check_interrupts();
+        found[i] = find_in(blocks[i], terms[i].text);
+        source_->expect(size_t{found[i].offset} + found[i].positions_size,
+                        std::min<size_t>(found[i].docs_size, kExpectedBytes));
+    }
+    return found;
+}
+
+TermCursor::TermCursor(const Segment& segment, std::string_view from, size_t block)
+    : segment_(&segment), reader_(segment.source(), 0), next_block_(block) {
+    const uint64_t key = sort_key(from);
     do
         next();
-    while (!is_done_ && term() < from);
+    while (!is_done_ && is_before(from, key));
+}
+
+// The first eight bytes nearly always decide, with no call to memcmp.
+bool TermCursor::is_before(std::string_view other, uint64_t other_key) const {
+    const uint64_t key = __builtin_bswap64(load<uint64_t>(term_.data())) &
+                         (term_size_ < 8 ? ~(~uint64_t{0} >> 8 * term_size_) : ~uint64_t{0});
+    return key != other_key ? key < other_key : term() < other;
 }
 
 void TermCursor::next() {
@@ -129,8 +160,8 @@ void TermCursor::next() {
     if (shared > term_size_)
         damaged("A term shares more bytes than the one before it has.");
     // Whole words, since the reader's buffer has slack and most terms add only a few bytes.
-    for (size_t at = 0; at < rest.size(); at += kPackedSlack)
-        std::memcpy(&term_[shared + at], rest.data() + at, kPackedSlack);
+    for (size_t at = 0; at < rest.size(); at += sizeof(uint64_t))
+        std::memcpy(&term_[shared + at], rest.data() + at, sizeof(uint64_t));
     term_size_ = shared + rest.size();
 
     info_.offset = static_cast<uint32_t>(info_.end());

@@ -9,6 +9,7 @@
 
 #include "core/function_ref.h"
 #include "core/text/postings.h"
+#include "core/text/query.h"
 
 namespace braid::text {
 
@@ -76,6 +77,8 @@ public:
 
     // Its doc_count is 0 if the segment lacks the term.
     TermInfo find(std::string_view term) const;
+    // The same for several terms, whose reads overlap. It also starts to load their postings.
+    std::vector<TermInfo> find_all(std::span<const QueryTerm> terms) const;
     // A cursor that is to take every term in turn should read ahead, past each term's end.
     Postings postings(size_t read_ahead = 0) const {
         return {*source_, doc_count(), footer_.format.is_weighted != 0, read_ahead};
@@ -95,6 +98,7 @@ private:
     }
     // The only block that can hold the term.
     size_t block_of(std::string_view term) const;
+    TermInfo find_in(size_t block, std::string_view term) const;
 
     std::unique_ptr<const Source> source_;
     SegmentFooter footer_{};
@@ -109,7 +113,8 @@ private:
 // The terms of a segment in order, from the first that is not below `from`.
 class TermCursor {
 public:
-    explicit TermCursor(const Segment& segment, std::string_view from = {});
+    explicit TermCursor(const Segment& segment, std::string_view from = {})
+        : TermCursor(segment, from, segment.block_of(from)) {}
 
     bool done() const { return is_done_; }
     void next();
@@ -117,13 +122,18 @@ public:
     const TermInfo& info() const { return info_; }
 
 private:
+    friend class Segment;
+
+    TermCursor(const Segment& segment, std::string_view from, size_t block);
+    bool is_before(std::string_view other, uint64_t other_key) const;
+
     const Segment* segment_;
     Reader reader_;
     size_t next_block_;
     Decoder entries_{{}};
     bool is_done_ = false;
     size_t term_size_ = 0;
-    std::array<char, 2 * 256 + kPackedSlack> term_;
+    std::array<char, 2 * 256 + sizeof(uint64_t)> term_;
     TermInfo info_;
 };
 
@@ -134,6 +144,7 @@ public:
         : reader_(segment.source(), read_ahead), width_(segment.format().width) {}
 
     std::string_view operator[](Doc doc) { return reader_.view(doc * width_, width_); }
+    void expect(Doc doc) const { reader_.source().expect(doc * width_, width_); }
 
 private:
     Reader reader_;

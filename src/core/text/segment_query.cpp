@@ -13,7 +13,7 @@ void visit_prefix(const Segment& segment, std::string_view prefix, Visit visit) 
     for (TermCursor terms(segment, prefix); !terms.done() && terms.term().starts_with(prefix); terms.next()) {
         check_interrupts();
         postings.open(terms.info());
-        postings.visit(0, kNoDoc, 0, visit);
+        postings.visit(visit);
     }
 }
 
@@ -34,10 +34,9 @@ DocSet docs_with_prefix(const Segment& segment, std::string_view prefix) {
 
 SegmentQuery::SegmentQuery(const Segment& segment, const Query& query) : segment_(segment), query_(query) {
     terms_.reserve(query.terms.size());
-    for (const QueryTerm& term : query.terms) {
-        check_interrupts();
-        terms_.push_back(term.is_prefix ? unite(term.text) : Term{segment.find(term.text), nullptr});
-    }
+    const std::vector<TermInfo> found = segment.find_all(query.terms);
+    for (size_t i = 0; i < found.size(); ++i)
+        terms_.push_back(query.terms[i].is_prefix ? unite(query.terms[i].text) : Term{found[i], nullptr});
 }
 
 // Two passes, so that the memory follows the number of rows found and not the number of postings.
@@ -78,7 +77,7 @@ Postings SegmentQuery::postings(uint32_t term) const {
 
 void SegmentQuery::add_docs(uint32_t term, DocSet& docs) const {
     check_interrupts();
-    postings(term).visit(0, kNoDoc, 0, [&](Doc doc, uint32_t) { docs.insert(doc); });
+    postings(term).visit([&](Doc doc, uint32_t) { docs.insert(doc); });
 }
 
 // Tests the docs of the rarest word that is wanted, or every text if all are negated.
@@ -105,7 +104,7 @@ void SegmentQuery::add_matches(const Conjunction& conjunction, DocSet& docs) con
             add_docs(term, docs);
         } else if (doc_count(term) > 0) {
             ConjunctionTest test(*this, conjunction);
-            postings(term).visit(0, kNoDoc, 0, [&](Doc doc, uint32_t) {
+            postings(term).visit([&](Doc doc, uint32_t) {
                 check_interrupts();
                 if (test.accepts(doc))
                     docs.insert(doc);

@@ -19,7 +19,7 @@ void write_tombstones(const Segment& segment, const DocSet& dead, Sink& sink) {
         check_interrupts();
         uint32_t count = 0;
         postings.open(cursor.info());
-        postings.visit(0, kNoDoc, 0, [&](Doc doc, uint32_t) { count += dead.contains(doc) ? 1 : 0; });
+        postings.visit([&](Doc doc, uint32_t) { count += dead.contains(doc) ? 1 : 0; });
         if (count > 0)
             terms.push_back({cursor.info().offset, count});
     }

@@ -14,9 +14,10 @@ struct ScoredRow {
     Doc doc;
 
     // Best first. Ties have an order too, so that a later search can resume among them.
-    bool operator<(const ScoredRow& other) const {
-        return points != other.points ? points > other.points
-                                      : std::pair(part, doc) < std::pair(other.part, other.doc);
+    bool operator<(const ScoredRow& other) const { return key() < other.key(); }
+    // One number, so that a comparison has no branch.
+    __uint128_t key() const {
+        return __uint128_t{~static_cast<uint64_t>(points)} << 64 | uint64_t{part} << 32 | doc;
     }
 };
 
@@ -51,7 +52,7 @@ private:
     void replace_worst(const ScoredRow& row) {
         size_t at = 0;
         for (size_t child = 1; child < heap_.size(); at = child, child = 2 * at + 1) {
-            child += child + 1 < heap_.size() && heap_[child] < heap_[child + 1] ? 1 : 0;
+            child += static_cast<size_t>(heap_[child] < heap_[std::min(child + 1, heap_.size() - 1)]);
             if (!(row < heap_[child]))
                 break;
             heap_[at] = heap_[child];
