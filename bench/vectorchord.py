@@ -1,4 +1,4 @@
-"""VectorChord's vchordrq, with the best of the options that were tried."""
+"""VectorChord's indexes, with the best of the options that were tried."""
 
 import os
 
@@ -7,7 +7,9 @@ from bench.data.vectors import Dataset
 from bench.harness import Bench
 from bench.recall import Searcher, sql_searcher
 
-_IN_MEMORY = {"vchordrq.io_search": "read_buffer", "vchordrq.io_rerank": "read_buffer"}
+
+def _in_memory(method: str) -> dict[str, str]:
+    return {f"{method}.io_search": "read_buffer", f"{method}.io_rerank": "read_buffer"}
 
 
 def _lists(data: Dataset) -> int:
@@ -44,7 +46,17 @@ def vchordrq_searchers(bench: Bench, spec: str, k: int = 10) -> dict[str, Search
             "vchordrq.probes",
             range(2, _lists(data) + 1),
             k,
-            settings={**_IN_MEMORY, "vchordrq.epsilon": epsilon},
+            settings={**_in_memory("vchordrq"), "vchordrq.epsilon": epsilon},
         )
         for epsilon in (1.9, 2.3)
     }
+
+
+def vchordg_searcher(bench: Bench, spec: str, k: int = 10) -> Searcher:
+    data = vectors.load(spec)
+    index = f"CREATE INDEX ON items USING vchordg (embedding vector_{data.metric}_ops)"
+    database = bench.database("vchord", spec, index)
+    efforts = range(10, 4001)
+    return sql_searcher(
+        database, data, "vchordg.ef_search", efforts, k, settings=_in_memory("vchordg")
+    )

@@ -1,6 +1,5 @@
 """HNSW beside pgvector, VectorChord and hnswlib, all with m = 16 and ef_construction = 64."""
 
-import math
 import statistics
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -17,6 +16,7 @@ from bench.recall import Searcher, nearest_query, sql_searcher
 from bench.report import duration, megabytes, point, ratio
 from bench.tables import create_table
 from bench.timing import Calls, Workload, race, timed
+from bench.vectorchord import vchordg_searcher, vchordrq_searchers
 from scripts.cache import cached
 
 SETS = ("words", "fashion", "passages", "passages768")
@@ -124,36 +124,22 @@ def hnswlib(bench: Bench, spec: str) -> None:
     bench.row({"Query": "any ten rows", OURS: duration(floor[OURS])})
 
 
-def _vectorchord(bench: Bench, spec: str) -> dict[str, Searcher]:
-    data = vectors.load(spec)
-    lists = round(2 * math.sqrt(len(data.rows)))
-    spherical = str(data.metric == "cosine").lower()
-
-    def with_index(method: str, options: str) -> Database:
-        index = f"CREATE INDEX ON items USING {method} (embedding vector_{data.metric}_ops)"
-        return bench.database("vchord", spec, f"{index} WITH (options = '{options}')")
-
-    inverted = with_index(
-        "vchordrq",
-        "residual_quantization = true\n"
-        f"build.internal = {{ lists = [{lists}], spherical_centroids = {spherical} }}",
-    )
-    graph = with_index("vchordg", "")
-    return {
-        "vchordrq": sql_searcher(inverted, data, "vchordrq.probes", range(1, lists + 1)),
-        "vchordg": sql_searcher(graph, data, "vchordg.ef_search", range(10, 4001)),
-    }
-
-
 @case(*SETS)
 def vectorchord(bench: Bench, spec: str) -> None:
     """Against the better of VectorChord's two indexes."""
     if not bench.has("vchord"):
         print("Skipped: VectorChord is not installed")
         return
-    ours = _searcher(indexed(bench, OURS, spec), vectors.load(spec))
-    searchers = {OURS: ours, **_vectorchord(bench, spec)}
-    _compare(bench, {f"recall {target}": (searchers, target) for target in (0.95, 0.99)})
+
+    def searchers(k: int) -> dict[str, Searcher]:
+        return {
+            OURS: _searcher(indexed(bench, OURS, spec), vectors.load(spec), k),
+            "vchordg": vchordg_searcher(bench, spec, k),
+            **vchordrq_searchers(bench, spec, k),
+        }
+
+    rows = {f"recall {target}": (searchers(10), target) for target in (0.95, 0.99)}
+    _compare(bench, rows | {"k = 100, recall 0.95": (searchers(100), 0.95)})
 
 
 @case(*SETS)

@@ -12,23 +12,6 @@ namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-// A limit with at least `least` of the values under it, and at most `most` unless ties forbid. Counting in
-// vectors and halving is several times faster than a selection.
-float find_limit(std::span<const float> values, float high, size_t least, size_t most) {
-    float low = simd::smallest(values);
-    if (high == kInfinity)
-        high = std::nextafter(*std::max_element(values.begin(), values.begin() + least), kInfinity);
-    while (true) {
-        const float middle = low / 2 + high / 2;
-        if (std::isnan(middle) || middle <= low || middle >= high)
-            return high;
-        const size_t count = simd::count_below(values, middle);
-        if (count >= least && count <= most)
-            return middle;
-        (count < least ? low : high) = middle;
-    }
-}
-
 }  // namespace
 
 void Shortlists::reset(size_t rows, size_t length) {
@@ -67,7 +50,7 @@ void Shortlists::cut(size_t row, size_t offered, size_t most) {
         ids_[offered + i] = entries[i].id;
     }
     const std::span<const float> all(distances_.data(), offered + list.size);
-    float limit = find_limit(all, list.limit, length_, most);
+    float limit = simd::find_limit(all, list.limit, length_, most);
     size_t size = 0;
     if (simd::count_below(all, limit) <= most) {
         size = simd::keep_below(all, limit, 0, distances_.data(), positions_.data());
