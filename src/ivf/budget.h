@@ -13,6 +13,13 @@ inline size_t maintenance_bytes() {
 // How many pages of lists a writer may be made to read at once. Lists can be of any length.
 class PageBudget {
 public:
+    static PageBudget unlimited() {
+        PageBudget budget;
+        budget.most_ = SIZE_MAX;
+        budget.deadline_ = Clock::time_point::max();
+        return budget;
+    }
+
     // Counts a page. False if it must not be read.
     bool spend() {
         is_spent_ = is_spent_ || ++read_ > most_ || (read_ > kUntimedPages && Clock::now() > deadline_);

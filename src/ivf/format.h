@@ -80,7 +80,8 @@ struct Progress {
     uint64_t rows = 0;
     // Training: a blob of the rows sampled so far, from a region that is too long for one step.
     BlockNumber region = InvalidBlockNumber;
-    uint32_t unused = 0;
+    // Moving: finding what an interrupted step had copied takes too long for a writer.
+    uint32_t awaits_vacuum = 0;
 };
 
 // Of rows that have a distance. Inserts keep them up by sampling, and VACUUM makes `rows` exact.

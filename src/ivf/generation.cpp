@@ -135,7 +135,32 @@ void Generation::read_next_page(Relation index, Progress& progress,
     progress.next = progress.block == InvalidBlockNumber ? Place{number + 1, 0} : Place{number, position + 1};
 }
 
-void Generation::append(const Writer& writer, const lists::EncodedRows& rows, bool skips_present) const {
+std::span<const std::byte*> Generation::drop_present(Relation index, uint32_t list,
+                                                     std::span<const std::byte*> records,
+                                                     PageBudget& budget) const {
+    const auto row_of = [&](const std::byte* record) {
+        return model_.layout().record_address(record).number();
+    };
+    IdSet<uint64_t> asked(records.size());
+    for (const std::byte* record : records)
+        asked.insert(row_of(record));
+    IdSet<uint64_t> present;
+    for (Progress place{.next = {list, 0}}; place.next.list == list;) {
+        if (!budget.spend())
+            return {};
+        read_next_page(index, place, [&](const pg::LockedPage& page) {
+            for (const lists::RowAddress address : addresses_in(page, model_.layout())) {
+                if (asked.contains(address.number()))
+                    present.insert(address.number());
+            }
+        });
+    }
+    const auto dropped = std::ranges::remove_if(
+        records, [&](uint64_t row) { return present.contains(row); }, row_of);
+    return records.first(records.size() - dropped.size());
+}
+
+void Generation::append(const Writer& writer, const lists::EncodedRows& rows, PageBudget* budget) const {
     const lists::BlockLayout& layout = model_.layout();
     const size_t tables = model_.partitioner().tables();
     std::vector<uint32_t> starts(lists() + 1);
@@ -152,17 +177,8 @@ void Generation::append(const Writer& writer, const lists::EncodedRows& rows, bo
     for (uint32_t number = 0; number < lists(); ++number) {
         check_interrupts();
         std::span part(records.data() + starts[number], starts[number + 1] - starts[number]);
-        if (skips_present && !part.empty()) {
-            IdSet<uint64_t> present;
-            list(writer.index, number).walk([&](const pg::LockedPage& page) {
-                for (const lists::RowAddress address : addresses_in(page, layout))
-                    present.insert(address.number());
-            });
-            const auto dropped = std::ranges::remove_if(part, [&](const std::byte* record) {
-                return present.contains(layout.record_address(record).number());
-            });
-            part = part.first(part.size() - dropped.size());
-        }
+        if (budget != nullptr && !part.empty())
+            part = drop_present(writer.index, number, part, *budget);
         // With equal filter values side by side, a filtered search skips most groups of codes.
         if (group_of)
             std::ranges::stable_sort(

@@ -50,8 +50,9 @@ public:
     void read_next_page(Relation index, Progress& progress,
                         FunctionRef<void(const pg::LockedPage&)> visit) const;
 
-    // Appends each record to its lists; with `skips_present`, unless the list has the row already.
-    void append(const Writer& writer, const lists::EncodedRows& rows, bool skips_present = false) const;
+    // Appends each record to its lists. With a budget, it reads each list first and skips the rows that are
+    // there already; it stops once the budget is spent.
+    void append(const Writer& writer, const lists::EncodedRows& rows, PageBudget* budget = nullptr) const;
 
 private:
     friend class PageStore;
@@ -61,6 +62,9 @@ private:
         Buffer buffer = InvalidBuffer;
         BlockNumber next = InvalidBlockNumber;
     };
+
+    std::span<const std::byte*> drop_present(Relation index, uint32_t list,
+                                             std::span<const std::byte*> records, PageBudget& budget) const;
 
     uint32_t number_;
     lists::Model model_;

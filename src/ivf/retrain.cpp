@@ -87,6 +87,10 @@ public:
 private:
     bool has_time() const { return std::chrono::steady_clock::now() < deadline_; }
 
+    PageBudget new_budget() const {
+        return caller_ == Caller::insert ? PageBudget() : PageBudget::unlimited();
+    }
+
     void enter(Stage stage) const {
         update_meta(writer_, [&](Meta& meta) {
             meta.stage = stage;
@@ -184,7 +188,12 @@ private:
         progress.begun = std::max(progress.begun, progress.next);
         update_meta(writer_, [&](Meta& meta) { meta.progress.begun = progress.begun; });
         pg::test_point("ivf rows read");
-        current_->append(writer_, encoded, meta_.progress.next < meta_.progress.begun);
+        PageBudget budget = new_budget();
+        current_->append(writer_, encoded, meta_.progress.next < meta_.progress.begun ? &budget : nullptr);
+        if (budget.is_spent()) {
+            update_meta(writer_, [](Meta& meta) { meta.progress.awaits_vacuum = 1; });
+            return;
+        }
 
         update_meta(writer_, [&](Meta& meta) {
             meta.progress = progress;
@@ -206,8 +215,8 @@ private:
             calibration.skip();
         bool is_over = false;
         for (const lists::RowAddress query : sample.first(kMeasuredQueries)) {
-            PageBudget budget;
-            table_.measure(*current_, query, calibration, caller_ == Caller::insert ? &budget : nullptr);
+            PageBudget budget = new_budget();
+            table_.measure(*current_, query, calibration, &budget);
             is_over = budget.is_spent();
             if (is_over || calibration.is_complete() || !has_time())
                 break;
@@ -300,8 +309,9 @@ bool step_if_needed(lists::Family family, const Writer& writer, Caller caller) {
     if (!lock.is_held())
         return false;
     const Meta meta = read_meta(writer.index);
-    return (needs_retraining(meta) || (is_vacuum && is_unmeasured(meta.current))) &&
-           try_step(family, writer, caller);
+    const bool is_due = is_vacuum ? needs_retraining(meta) || is_unmeasured(meta.current)
+                                  : needs_retraining(meta) && meta.progress.awaits_vacuum == 0;
+    return is_due && try_step(family, writer, caller);
 }
 
 }  // namespace

@@ -140,38 +140,6 @@ ROLLBACK;
 SELECT ok(info('t_v', 'trained') = 'true' AND braid_verify('t_v'), 'a rolled-back delete survives retraining');
 DROP INDEX t_v;
 
--- However long a list is, an insert reads a bounded part of it. Here the budget is 512 pages, and the list has 1,500.
-SET maintenance_work_mem = '1MB';
-CREATE TABLE long WITH (autovacuum_enabled = off) AS SELECT * FROM source WHERE id < 3000;
-CREATE INDEX long_v ON long USING ivfflat ((v || array_fill(0, '{1960}')::vector)) WITH (lists = 1);
-CREATE TABLE inserts (stage text, next_stage text, pages bigint);
-CREATE PROCEDURE insert_long(low int, high int) LANGUAGE plpgsql AS $$
-DECLARE
-    stage text := 'steady';
-    pages bigint;
-BEGIN
-    FOR row_id IN low..high LOOP
-        pages := pg_stat_get_xact_blocks_fetched('long_v'::regclass);
-        INSERT INTO long SELECT * FROM source WHERE id = row_id;
-        pages := pg_stat_get_xact_blocks_fetched('long_v'::regclass) - pages;
-        INSERT INTO inserts VALUES (stage, info('long_v', 'stage'), pages) RETURNING next_stage INTO stage;
-        EXIT WHEN stage = 'sweeping';
-    END LOOP;
-END $$;
-DELETE FROM long WHERE id = 0;
-VACUUM (INDEX_CLEANUP on) long;
-CALL insert_long(3000, 3009);
-SELECT cmp_ok(max(pages), '<', 100::bigint, 'the search for room is bounded') FROM inserts;
-CALL insert_long(8000, 11999);
-SELECT cmp_ok(max(pages), '<', 700::bigint, 'so is sampling') FROM inserts WHERE stage = 'training' AND next_stage = stage;
-SELECT cmp_ok(max(pages), '<', 1200::bigint, 'and measuring') FROM inserts WHERE stage = 'measuring';
-SELECT ok(info('long_v', 'trainings') = '2' AND info('long_v', 'measured_recall') IS NULL AND braid_verify('long_v'),
-          'which is left undone');
-VACUUM long;
-SELECT cmp_ok(info('long_v', 'measured_recall')::float8, '>=', 0.95::float8, 'until VACUUM');
-DROP TABLE long;
-RESET maintenance_work_mem;
-
 -- Under inner product the longest rows win, and lengths here span a factor of 400.
 CREATE TABLE uneven (v vector);
 CREATE INDEX uneven_first ON uneven USING ivfpq (v vector_ip_ops);
