@@ -136,7 +136,7 @@ def _passages(rows: int | None) -> Dataset:
 
 
 def _passages768(rows: int | None) -> Dataset:
-    return _embedded("passages768", "all-mpnet-base-v2", rows or 20_000)
+    return _embedded("passages768", "all-mpnet-base-v2", rows or 10_000)
 
 
 def _wide(dimensions: int) -> Dataset:
