@@ -35,7 +35,8 @@ Datum read_scalar(const Column& column, const JsonbValue& scalar) {
     if (scalar.type != jbvString && scalar.type != jbvNumeric && scalar.type != jbvBool)
         throw bad_filter(strformat("the filter on column %s needs a string, a number or a boolean here",
                                    column.name.c_str()));
-    return pg::call([&] {
+    Datum value = 0;
+    call_in_context("reading the filter on column " + column.name, [&] {
         char* text =
             scalar.type == jbvString ? pnstrdup(scalar.val.string.val, scalar.val.string.len)
             : scalar.type == jbvBool
@@ -44,8 +45,9 @@ Datum read_scalar(const Column& column, const JsonbValue& scalar) {
         Oid input = InvalidOid;
         Oid parameter = InvalidOid;
         getTypeInputInfo(column.type, &input, &parameter);
-        return OidInputFunctionCall(input, text, parameter, -1);
+        value = OidInputFunctionCall(input, text, parameter, -1);
     });
+    return value;
 }
 
 Oid comparison(const Column& column, StrategyNumber strategy) {
@@ -60,6 +62,9 @@ Oid comparison(const Column& column, StrategyNumber strategy) {
 
 HybridFilter::HybridFilter(const HybridTable& table, Datum jsonb) {
     Jsonb* filter = pg::call([&] { return DatumGetJsonbP(jsonb); });
+    // This is how many clients send a filter that they do not have.
+    if (JsonbValue scalar; pg::call(JsonbExtractScalar, &filter->root, &scalar) && scalar.type == jbvNull)
+        return;
     if (!JB_ROOT_IS_OBJECT(filter))
         throw bad_filter("filter must be a JSON object");
     for_each_member(&filter->root, [&](const std::string& name, const JsonbValue& wanted) {

@@ -14,6 +14,7 @@ public:
     // Reads the values as the columns' types, under the caller's settings.
     HybridFilter(const HybridTable& table, Datum jsonb);
 
+    bool is_empty() const { return conditions_.empty(); }
     // Writes " AND condition" for each.
     void write(Statement& statement) const;
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "fusion/hybrid_worker.h"
 #include "pg/tid.h"
 
 extern "C" {
@@ -43,9 +44,29 @@ HybridParts::HybridParts(const HybridTable& table, Oid schema, std::vector<Colum
       schema_(schema),
       key_(std::move(key)),
       filter_(std::move(filter)),
-      parts_(table.parts()) {
+      parts_(table.parts()),
+      is_searched_(parts_.size(), true) {
     if (table.is_sharded())
         dblink_.emplace();
+    if (table.is_sharded() && !filter_.is_empty())
+        prune();
+}
+
+void HybridParts::prune() {
+    Statement statement(Statement::Kind::planned_for_values);
+    statement << "SELECT FROM " << table_.whole().source << " WHERE true";
+    filter_.write(statement);
+    const List* tables = statement.tables_read();
+    for (size_t part = 0; part < parts_.size(); ++part)
+        is_searched_[part] = list_member_oid(tables, parts_[part].table);
+}
+
+// A TopK node adapts to the values by itself, but a plan for known ones opens only the partitions it needs.
+Statement HybridParts::statement_for(const Part& part) const {
+    using Kind = Statement::Kind;
+    return Statement(part.is_remote()                                ? Kind::remote
+                     : table_.has_children() && !table_.is_sharded() ? Kind::planned_for_values
+                                                                     : Kind::generic);
 }
 
 // Each side has a connection of its own, so that a shard searches both at the same time.
@@ -58,7 +79,7 @@ ShardSession& HybridParts::session(const Request& request) {
 HybridParts::Requests HybridParts::ask(Side side, Writer write) {
     Requests requests;
     for (uint32_t part = 0; part < parts_.size(); ++part) {
-        Request request{part, side, Statement(parts_[part].is_remote())};
+        Request request{part, side, statement_for(parts_[part])};
         write(request.statement, part);
         if (request.statement.text().empty())
             continue;
@@ -72,13 +93,7 @@ HybridParts::Requests HybridParts::ask(Side side, Writer write) {
 }
 
 Rows HybridParts::answer(const Request& request, std::span<const Oid> types) {
-    if (parts_[request.part].is_remote())
-        return session(request).receive(types);
-    // A TopK node adapts to the values by itself, but a plan for known ones opens only the partitions it
-    // needs.
-    return request.statement.run(table_.has_children() && !table_.is_sharded()
-                                     ? Statement::Plan::as_server_chooses
-                                     : Statement::Plan::generic);
+    return parts_[request.part].is_remote() ? session(request).receive(types) : request.statement.run();
 }
 
 // The name of the part's bm25 index on the same column, preferring one with the same options.
@@ -155,6 +170,8 @@ void HybridParts::write_argument(Statement& statement, Side side, const SideQuer
 HybridParts::Requests HybridParts::ask_for_candidates(Side side, const SideQuery& query, size_t count) {
     const SearchedIndex& index = query.index;
     return ask(side, [&](Statement& statement, uint32_t part) {
+        if (!is_searched_[part])
+            return;
         statement << "SELECT tableoid, ctid, " << index.operand << operator_name(index.ordering_operator);
         write_argument(statement, side, query, parts_[part]);
         for (const Column& column : key_)
@@ -187,10 +204,17 @@ BySide<std::vector<Candidate>> HybridParts::find(const BySide<std::optional<Side
     std::vector<Oid> types = {OIDOID, TIDOID, FLOAT8OID};
     for (const Column& column : key_)
         types.push_back(column.type);
+    std::optional<BySide<Rows>> both;
+    if (const auto& [embedding, words] = queries; embedding && words && !table_.is_sharded()) {
+        const bool are_safe = embedding->index.is_parallel_safe && words->index.is_parallel_safe;
+        both = run_both_sides({&requests[kVectorSide][0].statement, &requests[kTextSide][0].statement}, types,
+                              [&] { return are_safe && table_.is_parallel_safe(); });
+    }
     BySide<std::vector<Candidate>> candidates;
     for (const Side side : kSides) {
         for (const Request& request : requests[side]) {
-            const Rows& rows = kept_answers_.emplace_back(answer(request, types));
+            const Rows& rows =
+                kept_answers_.emplace_back(both ? std::move((*both)[side]) : answer(request, types));
             for (size_t i = 0; i < rows.size(); ++i) {
                 const NullableDatum* row = rows[i];
                 if (!row[kValue].isnull && !std::isnan(DatumGetFloat8(row[kValue].value)))

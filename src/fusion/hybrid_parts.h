@@ -44,8 +44,11 @@ private:
 
     // A part for which `write` writes nothing is not asked.
     Requests ask(Side side, Writer write);
+    Statement statement_for(const Part& part) const;
     Rows answer(const Request& request, std::span<const Oid> types);
     ShardSession& session(const Request& request);
+
+    void prune();
 
     Requests ask_for_candidates(Side side, const SideQuery& query, size_t count);
     void write_argument(Statement& statement, Side side, const SideQuery& query, const Part& part) const;
@@ -56,6 +59,8 @@ private:
     std::vector<Column> key_;
     HybridFilter filter_;
     std::vector<Part> parts_;
+    // False for a part in which the filter can find no row. Its statistics still count.
+    std::vector<bool> is_searched_;
     std::vector<Rows> kept_answers_;
     std::optional<Dblink> dblink_;
     std::map<std::pair<Oid, Side>, ShardSession> sessions_;

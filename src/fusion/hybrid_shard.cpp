@@ -71,6 +71,7 @@ Dblink::Dblink() {
 ShardSession::ShardSession(Dblink& dblink, Oid server_id, int lane) : dblink_(dblink) {
     const ForeignServer* server = pg::call(GetForeignServer, server_id);
     server_name_ = server->servername;
+    context_ = strformat("searching shard \"%s\"", server_name_);
     // A change of the server's or the mapping's options makes a new name, and so a new connection.
     const size_t options = std::hash<std::string_view>{}(pg::call([&] {
         return nodeToString(list_make2(server->options, GetUserMapping(GetUserId(), server_id)->options));
@@ -146,9 +147,7 @@ void ShardSession::send() {
 Rows ShardSession::receive(std::span<const Oid> types) {
     for (; commands_due_ > 0; --commands_due_)
         skip_result();
-    Rows rows(types.size());
-    if (!read_result(types, rows))
-        throw Error(ERRCODE_CONNECTION_FAILURE, strformat("shard \"%s\" did not answer", server_name_));
+    Rows rows = read_result(types);
     // The connection is free only once the end of the results has been read.
     if (--queries_due_ == 0)
         skip_result();
@@ -168,19 +167,17 @@ void ShardSession::await_commit() {
 }
 
 void ShardSession::skip_result() {
-    Rows ignored;
-    read_result(kStatusColumn, ignored);
+    read_result(kStatusColumn);
 }
 
-bool ShardSession::read_result(std::span<const Oid> types, Rows& rows) {
+Rows ShardSession::read_result(std::span<const Oid> types) {
+    Rows rows(types.size());
     ReturnSetInfo result{};  // NOLINT(bugprone-invalid-enum-default-initialization): dblink sets the mode
-    in_context([&] {
+    result.expectedDesc = columns_of(types);
+    call_in_context(context_, [&] {
         result.type = T_ReturnSetInfo;
         result.econtext = CreateStandaloneExprContext();
         result.allowedModes = SFRM_Materialize;
-        result.expectedDesc = CreateTemplateTupleDesc(static_cast<int>(types.size()));
-        for (size_t i = 0; i < types.size(); ++i)
-            TupleDescInitEntry(result.expectedDesc, static_cast<AttrNumber>(i + 1), nullptr, types[i], -1, 0);
         LOCAL_FCINFO(arguments, 1);
         InitFunctionCallInfoData(*arguments, &dblink_.receive_, 1, InvalidOid, nullptr, pg::as_node(&result));
         arguments->args[0] = {name_, false};
@@ -193,27 +190,15 @@ bool ShardSession::read_result(std::span<const Oid> types, Rows& rows) {
         ExecDropSingleTupleTableSlot(slot);
         tuplestore_end(result.setResult);
     });
-    return result.setDesc != nullptr;
+    return rows;
 }
 
 Datum ShardSession::call(FmgrInfo& function, Datum second) {
     Datum result = 0;
-    in_context([&] {
+    call_in_context(context_, [&] {
         result = second != 0 ? FunctionCall2(&function, name_, second) : FunctionCall1(&function, name_);
     });
     return result;
-}
-
-void ShardSession::in_context(FunctionRef<void()> body) const {
-    pg::call([&] {
-        ErrorContextCallback context{
-            error_context_stack,
-            [](void* name) { errcontext("searching shard \"%s\"", static_cast<char*>(name)); },
-            const_cast<char*>(server_name_)};
-        error_context_stack = &context;
-        body();
-        error_context_stack = context.previous;
-    });
 }
 
 PortableText::PortableText(bool is_needed) {

@@ -45,13 +45,13 @@ private:
     bool is_sound();
     void connect();
     void skip_result();
-    // False at the end of the results.
-    bool read_result(std::span<const Oid> types, Rows& rows);
+    // dblink gives the end of the results as one with no rows, and a lost connection as an error.
+    Rows read_result(std::span<const Oid> types);
     Datum call(FmgrInfo& function, Datum second = 0);
-    void in_context(FunctionRef<void()> body) const;
 
     Dblink& dblink_;
     const char* server_name_;
+    std::string context_;
     Datum name_;
     std::string unsent_;
     // Results yet to be read: of commands, and then of queries.

@@ -4,6 +4,8 @@
 #include <memory>
 #include <unordered_map>
 
+#include "pg/list.h"
+
 extern "C" {
 #include "access/htup_details.h"
 #include "catalog/pg_operator.h"
@@ -11,6 +13,7 @@ extern "C" {
 #include "executor/spi.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/plancache.h"
 #include "utils/syscache.h"
 }
 
@@ -23,7 +26,7 @@ constexpr size_t kMostKeptPlans = 256;
 using KeptPlan = std::shared_ptr<_SPI_plan>;
 
 // The server replans each when what it depends on changes.
-KeptPlan plan_for(const std::string& text, std::vector<Oid>& types, int options) {
+KeptPlan plan_for(const std::string& text, std::vector<Oid> types, int options) {
     // Never destroyed: at exit the server's memory is past freeing.
     static auto& plans = *new std::unordered_map<std::string, KeptPlan>;
     std::string key = text;
@@ -58,13 +61,22 @@ void Rows::add(HeapTuple tuple, TupleDesc columns) {
         cells_.push_back({values[i], nulls[i]});
 }
 
+TupleDesc columns_of(std::span<const Oid> types) {
+    return pg::call([&] {
+        TupleDesc columns = CreateTemplateTupleDesc(static_cast<int>(types.size()));
+        for (size_t i = 0; i < types.size(); ++i)
+            TupleDescInitEntry(columns, static_cast<AttrNumber>(i + 1), nullptr, types[i], -1, 0);
+        return columns;
+    });
+}
+
 Statement& Statement::operator<<(std::string_view sql) {
     text_ += sql;
     return *this;
 }
 
 Statement& Statement::operator<<(const Value& value) {
-    if (is_remote_) {
+    if (kind_ == Kind::remote) {
         const char* literal = pg::call([&] {
             Oid output = InvalidOid;
             bool is_varlena = false;
@@ -79,16 +91,37 @@ Statement& Statement::operator<<(const Value& value) {
     return *this << "$" << std::to_string(position + 1);
 }
 
-Rows Statement::run(Plan plan) const {
-    std::vector<Oid> types;
-    std::vector<Datum> values;
-    for (const Value& parameter : parameters_) {
-        types.push_back(parameter.type);
-        values.push_back(parameter.datum);
-    }
-    const KeptPlan kept = plan_for(text_, types, plan == Plan::generic ? CURSOR_OPT_GENERIC_PLAN : 0);
+std::vector<Oid> Statement::types() const {
+    std::vector<Oid> types(parameters_.size());
+    std::ranges::transform(parameters_, types.begin(), &Value::type);
+    return types;
+}
+
+ParamListInfo Statement::parameters() const {
+    ParamListInfo list = pg::call(makeParamList, static_cast<int>(parameters_.size()));
+    const uint16 flags = kind_ == Kind::generic ? 0 : PARAM_FLAG_CONST;
+    for (size_t i = 0; i < parameters_.size(); ++i)
+        list->params[i] = {parameters_[i].datum, false, flags, parameters_[i].type};
+    return list;
+}
+
+List* Statement::tables_read() const {
+    const KeptPlan kept = plan_for(text_, types(), CURSOR_OPT_CUSTOM_PLAN);
+    ParamListInfo values = parameters();
+    return pg::call([&] {
+        auto* source = pg::item<CachedPlanSource>(SPI_plan_get_plan_sources(kept.get()), 0);
+        CachedPlan* plan = GetCachedPlan(source, values, CurrentResourceOwner, nullptr);
+        List* tables = list_copy(pg::item<PlannedStmt>(plan->stmt_list, 0)->relationOids);
+        ReleaseCachedPlan(plan, CurrentResourceOwner);
+        return tables;
+    });
+}
+
+Rows Statement::run() const {
+    const KeptPlan kept = plan_for(text_, types(), kind_ == Kind::generic ? CURSOR_OPT_GENERIC_PLAN : 0);
+    ParamListInfo values = parameters();
     const SPITupleTable* table = pg::call([&] {
-        if (SPI_execute_plan(kept.get(), values.data(), nullptr, true, 0) != SPI_OK_SELECT)
+        if (SPI_execute_plan_with_paramlist(kept.get(), values, true, 0) != SPI_OK_SELECT)
             elog(ERROR, "could not run \"%s\"", text_.c_str());
         return SPI_tuptable;
     });
@@ -105,6 +138,17 @@ SpiConnection::SpiConnection() {
 SpiConnection::~SpiConnection() {
     if (!pg::unwinding())
         SPI_finish();
+}
+
+void call_in_context(const std::string& context, FunctionRef<void()> body) {
+    pg::call([&] {
+        ErrorContextCallback callback{error_context_stack,
+                                      [](void* line) { errcontext("%s", static_cast<char*>(line)); },
+                                      const_cast<char*>(context.c_str())};
+        error_context_stack = &callback;
+        body();
+        error_context_stack = callback.previous;
+    });
 }
 
 std::string quoted(const char* name) {

@@ -1,11 +1,14 @@
 // The SQL that hybrid_search runs, here or on a shard.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "pg/fence.h"
+
+struct ParamListInfoData;
 
 namespace braid::fusion {
 
@@ -32,22 +35,31 @@ private:
     std::vector<NullableDatum> cells_;
 };
 
+TupleDesc columns_of(std::span<const Oid> types);
+
 // Values never become SQL: they are parameters here, and quoted literals for a shard.
 class Statement {
 public:
-    explicit Statement(bool is_remote = false) : is_remote_(is_remote) {}
+    // Where it is to run. Here, a generic plan is the same for all values; else the server may plan for them.
+    enum class Kind { generic, planned_for_values, remote };
+
+    explicit Statement(Kind kind = Kind::generic) : kind_(kind) {}
 
     Statement& operator<<(std::string_view sql);
     Statement& operator<<(const Value& value);
     const std::string& text() const { return text_; }
 
-    // Runs it here, with the caller's rights and snapshot, from a plan that the backend keeps. A generic
-    // plan is the same for all values. There must be an SpiConnection.
-    enum class Plan { generic, as_server_chooses };
-    Rows run(Plan plan = Plan::generic) const;
+    // Runs it here, with the caller's rights and snapshot, from a plan that the backend keeps. There must be
+    // an SpiConnection.
+    Rows run() const;
+    // The tables that a plan for these values reads, and so not the partitions that it prunes.
+    List* tables_read() const;
+    ParamListInfoData* parameters() const;
 
 private:
-    bool is_remote_;
+    std::vector<Oid> types() const;
+
+    Kind kind_;
     std::string text_;
     std::vector<Value> parameters_;
 };
@@ -60,6 +72,9 @@ public:
     SpiConnection& operator=(const SpiConnection&) = delete;
     ~SpiConnection();
 };
+
+// As pg::call, but an error gets this line of context.
+void call_in_context(const std::string& context, FunctionRef<void()> body);
 
 // Names, quoted and with their schemas.
 std::string quoted(const char* name);

@@ -14,10 +14,12 @@ extern "C" {
 #include "catalog/namespace.h"
 #include "catalog/pg_amop.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -74,6 +76,14 @@ Oid ordering_operator(Relation index) {
     });
 }
 
+bool are_parallel_safe(List* expressions) {
+    return expressions == NIL || pg::call([&] {
+               Query* query = makeNode(Query);
+               query->havingQual = pg::as_node(expressions);
+               return max_parallel_hazard(query) == PROPARALLEL_SAFE;
+           });
+}
+
 SearchedIndex describe(Relation table, Relation index) {
     const auto deparse = [&](void* expression) {
         return pg::call([&] {
@@ -82,15 +92,17 @@ SearchedIndex describe(Relation table, Relation index) {
         });
     };
     const AttrNumber column = index->rd_index->indkey.values[0];
+    List* expressions = pg::call(RelationGetIndexExpressions, index);
     List* predicate = pg::call(RelationGetIndexPredicate, index);
     return {RelationGetRelid(index),
             qualified(RelationGetNamespace(index), RelationGetRelationName(index)),
             column != InvalidAttrNumber ? quoted(NameStr(TupleDescAttr(table->rd_att, column - 1)->attname))
-                                        : deparse(linitial(pg::call(RelationGetIndexExpressions, index))),
+                                        : deparse(linitial(expressions)),
             index->rd_opcintype[0],
             TupleDescAttr(index->rd_att, 0)->atttypmod,
             ordering_operator(index),
-            predicate != NIL ? deparse(pg::call(make_ands_explicit, predicate)) : ""};
+            predicate != NIL ? deparse(pg::call(make_ands_explicit, predicate)) : "",
+            are_parallel_safe(expressions) && are_parallel_safe(predicate)};
 }
 
 // An embedding cannot be cast to bits.
@@ -139,6 +151,17 @@ HybridTable::HybridTable(Oid table) {
 HybridTable::~HybridTable() {
     if (!pg::unwinding())
         table_close(table_, NoLock);
+}
+
+bool HybridTable::is_parallel_safe() const {
+    return !RelationUsesLocalBuffers(table_) && pg::call([&] {
+        for (int i = 0; i < list_length(descendants_); ++i)
+            if (HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(list_nth_oid(descendants_, i)));
+                row == nullptr ||
+                reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->relpersistence == RELPERSISTENCE_TEMP)
+                return false;
+        return check_enable_rls(RelationGetRelid(table_), InvalidOid, false) != RLS_ENABLED;
+    });
 }
 
 std::string HybridTable::column_list() const {
@@ -239,11 +262,14 @@ Part HybridTable::remote_part(Oid table) const {
     return {table, foreign->serverid, remote_name, source + " FROM " + remote_name + ") AS shard"};
 }
 
+Part HybridTable::whole() const {
+    const std::string full_name = qualified(RelationGetNamespace(table_), name());
+    return {RelationGetRelid(table_), InvalidOid, full_name, full_name};
+}
+
 std::vector<Part> HybridTable::parts() const {
-    if (!is_sharded_) {
-        const std::string whole = qualified(RelationGetNamespace(table_), name());
-        return {{RelationGetRelid(table_), InvalidOid, whole, whole}};
-    }
+    if (!is_sharded_)
+        return {whole()};
     std::vector<Part> parts;
     for (int i = 0; i < list_length(descendants_); ++i) {
         const Oid table = list_nth_oid(descendants_, i);

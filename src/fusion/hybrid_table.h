@@ -19,6 +19,8 @@ struct SearchedIndex {
     Oid ordering_operator;
     // Empty unless the index is partial.
     std::string predicate;
+    // Both of those may be evaluated in a parallel worker.
+    bool is_parallel_safe;
 };
 
 struct Column {
@@ -60,8 +62,12 @@ public:
     SearchedIndex text_index(const char* name) const { return find_index(false, name); }
     std::vector<Column> key(const char* names) const;
 
+    // It has no temporary rows, and no policy, which might do what a parallel worker cannot.
+    bool is_parallel_safe() const;
+
     // Some partition is a foreign table.
     bool is_sharded() const { return is_sharded_; }
+    Part whole() const;
     // The whole table, or each partition of a sharded one, those on this server first.
     std::vector<Part> parts() const;
     // The index's first column, as the part's own catalog shows it.

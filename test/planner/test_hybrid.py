@@ -35,6 +35,7 @@ def test_a_side_with_nothing_to_find_gives_no_ranks(db):
 def test_filters(db):
     filters = {
         "{}": "true",
+        "null": "true",
         '{"tenant": 3}': "tenant = 3",
         '{"tenant": [1, "2"], "lang": ["en", null]}': (
             "tenant IN (1, 2) AND (lang = 'en' OR lang IS NULL)"
@@ -63,7 +64,9 @@ def test_errors_say_what_to_do(db):
         ({"more": """, filter => '{"day": {"after": 1}}'"""}, "22023", "gt, gte"),
         ({"more": """, filter => '{"day": {}}'"""}, "22023", "no bound"),
         ({"more": """, filter => '{"tenant": [[1]]}'"""}, "22023", "a number"),
-        ({"more": """, filter => '{"tenant": "x"}'"""}, "22P02", "integer"),
+        ({"more": """, filter => '{"tenant": "x"}'"""}, "22P02", "on column tenant"),
+        ({"more": """, filter => '{"day": {"lt": "soon"}}'"""}, "22007", "on column day"),
+        ({"more": ", filter => '7'"}, "22023", "JSON object"),
         ({"more": ", filter => '[1]'"}, "22023", "JSON object"),
         ({"more": ", key => 'nope'"}, "42703", "key column"),
         ({"more": ", fusion => 'sum'"}, "22023", "minmax"),
@@ -156,3 +159,61 @@ def test_a_filter_on_a_domain_over_an_enum(db):
         CREATE TYPE state AS ENUM ('new', 'old'); CREATE DOMAIN age AS state;
         ALTER TABLE docs ADD age age; UPDATE docs SET age = 'old' WHERE tenant = 1""")
     assert search(db, more=""", filter => '{"age": "old"}'""") == by_hand(db, "tenant = 1")
+
+
+def workers_started(db, action):
+    notices = []
+    db.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+    db.execute("SET client_min_messages = debug1")
+    action()
+    db.execute("RESET client_min_messages")
+    return notices.count("searching one side in a parallel worker")
+
+
+def test_a_worker_gives_the_same_rows(db):
+    deep = ", top_k => 900, filter => '{\"tenant\": [1, 2, 3]}'"
+    expected = search(db), search(db, more=deep)
+
+    def compare():
+        for _ in range(3):
+            assert (search(db), search(db, more=deep)) == expected
+
+    db.execute("SET parallel_setup_cost = 1e9")
+    assert workers_started(db, compare) == 0
+    db.execute("SET parallel_setup_cost = 0")
+    assert workers_started(db, compare) == 6
+    for setting in ("max_parallel_workers", "max_parallel_workers_per_gather"):
+        db.execute(f"SET {setting} = 0")
+        assert workers_started(db, compare) == 0
+        db.execute(f"RESET {setting}")
+    with db.transaction(force_rollback=True):
+        db.execute("UPDATE docs SET body = 'w7 w30', id = id + 1000 WHERE id % 9 = 0")
+        assert search(db) == by_hand(db)
+
+
+def test_an_error_on_either_side_of_a_worker(db):
+    db.execute("""
+        CREATE FUNCTION shown(body text) RETURNS text LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+            AS 'BEGIN ASSERT current_setting(''app.fails'') <> ''yes''; RETURN body; END';
+        SET app.fails = no; CREATE INDEX shown ON docs USING bm25 (shown(body));
+        SET app.fails = yes; SET parallel_setup_cost = 0; SET enable_indexscan = off""")
+    with pytest.raises(psycopg.errors.AssertFailure, match="parallel worker"):
+        search(db, more=", text_index => 'shown'")
+    db.execute("ALTER TABLE docs ALTER embedding TYPE vector; SET app.fails = no")
+    with pytest.raises(psycopg.DataError, match="dimensions"):
+        search(db, more=", text_index => 'shown'", embedding="'[1,2]'")
+    assert len(search(db, more=", text_index => 'shown'")) == 10
+
+
+def test_no_worker_for_what_it_cannot_run(db):
+    create(db, "pg_temp.scratch")
+    db.execute("""
+        CREATE FUNCTION unsafe(body text) RETURNS text LANGUAGE plpgsql IMMUTABLE
+            AS 'BEGIN RETURN body; END';
+        CREATE INDEX unsafe ON docs USING bm25 (unsafe(body)); SET parallel_setup_cost = 0""")
+    assert workers_started(db, lambda: search(db, "pg_temp.scratch")) == 0
+    assert workers_started(db, lambda: search(db, more=", text_index => 'unsafe'")) == 0
+    db.execute("""DROP INDEX unsafe; ALTER TABLE docs ENABLE ROW LEVEL SECURITY;
+                  CREATE POLICY own ON docs USING (tenant = 2);
+                  GRANT SELECT ON docs TO pg_monitor; SET ROLE pg_monitor""")
+    assert workers_started(db, lambda: search(db)) == 0

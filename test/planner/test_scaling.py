@@ -12,6 +12,7 @@ SEARCHES = [
     "",
     ", fusion => 'minmax', top_k => 40, candidates => 30",
     """, filter => '{"tenant": 3}'""",
+    """, filter => '{"id": [7, 11]}'""",
     """, filter => '{"lang": ["it''s", "\\\\"], "day": {"gte": "2026-02-03"}}'""",
 ]
 
@@ -21,6 +22,9 @@ def assert_same_answers(db, table):
         expected = search(db, "docs", more)
         assert expected
         assert search(db, table, f"{more}, key => 'id'") == expected, more
+    # Some parts have no candidate at all.
+    for words in ("'w58'", "'nowhere'"):
+        assert search(db, table, ", key => 'id'", words) == search(db, words=words)
     for order in (
         f"embedding <=> {EMBEDDING}",
         f"body <@> (SELECT bm25_table_query(NULL::{{0}}, {WORDS}))",
@@ -112,6 +116,12 @@ def test_three_shards(db, dsn, new_server):
     shards[1].kill()
     with pytest.raises(psycopg.OperationalError, match="spread_shard_1"):
         answer()
+    # A shard that the filter rules out is needed only for its statistics.
+    first = shards[0].sql("SELECT min(id) FROM spread")
+    only = f""", key => 'id', filter => '{{"id": {first}}}'"""
+    assert search(db, "spread", only, "NULL") == search(db, "docs", only, "NULL") != []
+    with pytest.raises(psycopg.OperationalError, match="spread_shard_1"):
+        search(db, "spread", only)
     shards[1].start()
     assert answer() == expected
 
