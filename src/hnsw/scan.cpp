@@ -37,6 +37,7 @@ public:
           filter_(request.filter),
           goal_(request.goal),
           counts_(request.counts),
+          radius_(index::radius_bound(request)),
           listed_(request, index::kPlacedRowNanoseconds),
           next_bare_(graph_.meta().bare_pages) {
         const Options options = Options::of(request.index);
@@ -73,7 +74,7 @@ public:
             sweep(searcher_ ? pages : std::min(pages, next_block_ + kUnorderedPages), out);
             return true;
         }
-        return give_bare_page(out);
+        return radius_ == index::kNoDistance && give_bare_page(out);
     }
 
 private:
@@ -240,7 +241,7 @@ private:
                 }
             });
             for (size_t i = 0; i < count; ++i)
-                if (const std::optional<float> bound = bounds[i])
+                if (const std::optional<float> bound = bounds[i]; bound && *bound <= radius_)
                     out.push_back({*bound, rows[first + i].tid});
         }
         counts_.visited += rows.size();
@@ -274,7 +275,8 @@ private:
                 out.push_back({index::kNoDistance, slot.tid});
             } else if (const graph::Query* query = searcher_->query_for(slot, slots)) {
                 const float rank = query->rank(slot.code(), slot.squared_length);
-                out.push_back({sweep_bound(*query, slot, rank), slot.tid});
+                if (const float bound = sweep_bound(*query, slot, rank); bound <= radius_)
+                    out.push_back({bound, slot.tid});
             }
         }
     }
@@ -291,6 +293,7 @@ private:
     const index::Filter& filter_;
     index::SearchGoal goal_;
     index::SearchCounts& counts_;
+    float radius_;
     index::FilterTreeScan listed_;
     int chosen_width_;
     double measured_width_;

@@ -174,6 +174,13 @@ std::unique_ptr<Search> rerank(const SearchRequest& request, std::unique_ptr<Can
     return std::make_unique<Reranker>(request, std::move(source));
 }
 
+float radius_bound(const SearchRequest& request) {
+    const float radius = request.goal.radius;
+    const bool is_squared =
+        request.order != nullptr && request.order->sk_strategy == static_cast<int>(Metric::l2);
+    return std::nextafter(is_squared ? radius * radius : radius, kNoDistance);
+}
+
 Datum query_vector(const SearchRequest& request) {
     if (request.order == nullptr || (request.order->sk_flags & SK_ISNULL) != 0)
         return 0;

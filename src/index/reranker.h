@@ -33,6 +33,9 @@ public:
 // Gives the candidates that the snapshot sees, in the order of their exact distances.
 std::unique_ptr<Search> rerank(const SearchRequest& request, std::unique_ptr<CandidateSource> source);
 
+// The goal's radius as a bound; kNoDistance if there is none.
+float radius_bound(const SearchRequest& request);
+
 // The query's argument, detoasted; 0 if there is no order or its argument is NULL.
 Datum query_vector(const SearchRequest& request);
 

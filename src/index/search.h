@@ -1,6 +1,7 @@
 // One search of an index, as a cursor that can always go on to the last row.
 #pragma once
 
+#include <limits>
 #include <span>
 
 #include "index/filter.h"
@@ -21,6 +22,8 @@ struct SearchGoal {
     size_t rows = 0;
     // No row may be overlooked.
     bool is_exact = false;
+    // An exact search may leave out the rows past this distance, and then those that have none.
+    float radius = std::numeric_limits<float>::infinity();
     // The caller sorts, so a row found too late for its place is given at once instead of last.
     bool takes_late_rows = false;
     // Only these rows are wanted, if not null.

@@ -48,6 +48,7 @@ public:
           test_(request.filter, index::filter_width(index_)),
           counts_(request.counts),
           is_exact_(request.goal.is_exact),
+          radius_(index::radius_bound(request)),
           is_exhausted_(request.goal.wanted != index::SearchGoal::Wanted::all) {
         const index::VectorColumn column = index::VectorColumn::of(index_);
         scale_ = column.metric == Metric::cosine ? 0.5F : 1;
@@ -57,7 +58,7 @@ public:
 
         const Meta meta = read_meta(index_);
         rows_ = meta.counts.rows;
-        has_distanceless_ = meta.distanceless.head != InvalidBlockNumber;
+        has_distanceless_ = meta.distanceless.head != InvalidBlockNumber && radius_ == index::kNoDistance;
         add_part(family, meta.current, 0);
         add_part(family, meta.previous, meta.progress.next.list);
         for (Part& part : parts_) {
@@ -108,13 +109,14 @@ private:
         if (first_covered_ == 0)
             first_covered_ = covered_;
         lists::Shortlist shortlist(is_exact_ ? SIZE_MAX : covered_, filter_.accepts_all() ? nullptr : &test_);
+        shortlist.ignore_farther_than(radius_ / scale_);
         for (Part& part : parts_) {
             PageStore store(index_, *part.generation, part.first_list);
             const uint64_t read_before = part.prober->rows_read();
             part.prober->search(deepened(part.effort), store, shortlist);
             counts_.visited += part.prober->rows_read() - read_before;
         }
-        is_exhausted_ = shortlist.cutoff() == lists::kUnbounded;
+        is_exhausted_ = is_exact_ || shortlist.cutoff() == lists::kUnbounded;
         const std::vector<lists::ShortlistedRow> found = shortlist.take();
         out.reserve(out.size() + found.size());
         for (const lists::ShortlistedRow& row : found)
@@ -149,6 +151,7 @@ private:
     FilterTest test_;
     index::SearchCounts& counts_;
     bool is_exact_;
+    float radius_;
     bool is_exhausted_;  // no more rows that have a distance are to be given
     float scale_;        // from the model's distances to the reranker's
     bool has_distances_;

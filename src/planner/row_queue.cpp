@@ -27,21 +27,25 @@ bool QueuedRow::operator>(const QueuedRow& other) const {
 }
 
 void RowQueue::push(const QueuedRow& row) {
-    if (row.part == Part::late) {
-        late_.push_back(row);
-        return;
-    }
     if (row.part > Part::late)
         release_late_rows();
-    heap_.push_back(row);
-    std::ranges::push_heap(heap_, std::greater<>{});
+    (row.part == Part::late ? late_ : rows_).push_back(row);
 }
 
 void RowQueue::release_late_rows() {
-    for (; !late_.empty(); late_.pop_back()) {
-        heap_.push_back(late_.back());
-        std::ranges::push_heap(heap_, std::greater<>{});
-    }
+    rows_.insert(rows_.end(), late_.begin(), late_.end());
+    late_.clear();
+}
+
+void RowQueue::put_in_order() {
+    if (sort_ != nullptr)
+        tuplesort_performsort(sort_);
+    is_heap_ = !std::ranges::is_sorted(rows_, {},
+                                       [](const QueuedRow& row) { return std::pair(row.part, row.number); });
+    if (is_heap_)
+        std::ranges::make_heap(rows_, std::greater<>{});
+    else
+        std::ranges::reverse(rows_);
 }
 
 bool RowQueue::pop(QueuedRow& row) {
@@ -52,16 +56,17 @@ bool RowQueue::pop(QueuedRow& row) {
                static_cast<Part>(DatumGetInt32(values[kPart])), true};
         return true;
     }
-    if (heap_.empty())
+    if (rows_.empty())
         return false;
-    std::ranges::pop_heap(heap_, std::greater<>{});
-    row = heap_.back();
-    heap_.pop_back();
+    if (is_heap_)
+        std::ranges::pop_heap(rows_, std::greater<>{});
+    row = rows_.back();
+    rows_.pop_back();
     return true;
 }
 
 void RowQueue::clear() {
-    heap_.clear();
+    rows_.clear();
     late_.clear();
     if (sort_ == nullptr)
         return;
@@ -72,16 +77,10 @@ void RowQueue::clear() {
 }
 
 void RowQueue::load(const QueuedRow& row) {
-    heap_.push_back(row);
+    rows_.push_back(row);
     // The vector may have room for twice its rows.
-    if (sort_ != nullptr || 2 * heap_.size() * sizeof row >= static_cast<size_t>(work_mem) * 1024)
+    if (sort_ != nullptr || 2 * rows_.size() * sizeof row >= static_cast<size_t>(work_mem) * 1024)
         spill();
-}
-
-void RowQueue::finish_loading() {
-    if (sort_ != nullptr)
-        tuplesort_performsort(sort_);
-    std::ranges::make_heap(heap_, std::greater<>{});
 }
 
 void RowQueue::spill() {
@@ -99,7 +98,7 @@ void RowQueue::spill() {
         sort_ = tuplesort_begin_heap(columns, kSortColumns, numbers, operators, collations, nulls_first,
                                      work_mem, nullptr, TUPLESORT_NONE);
     }
-    for (const QueuedRow& row : heap_) {
+    for (const QueuedRow& row : rows_) {
         ExecClearTuple(slot_);
         slot_->tts_values[kPart] = Int32GetDatum(static_cast<int>(row.part));
         slot_->tts_values[kNumber] = Float8GetDatum(row.number);
@@ -107,9 +106,9 @@ void RowQueue::spill() {
         std::fill_n(slot_->tts_isnull, kSortColumns, false);
         tuplesort_puttupleslot(sort_, ExecStoreVirtualTuple(slot_));
     }
-    heap_.clear();
+    rows_.clear();
     if (is_first)
-        heap_.shrink_to_fit();
+        rows_.shrink_to_fit();
 }
 
 }  // namespace braid::planner

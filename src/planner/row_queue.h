@@ -24,28 +24,29 @@ struct QueuedRow {
     bool operator>(const QueuedRow& other) const;
 };
 
-// It must be cleared at the end, except after an error.
+// It is filled, put in order, and then emptied. It must be cleared at the end, except after an error.
 class RowQueue {
 public:
     // To give late rows out of order is better than to lose them, but only once no other number is left. They
     // are held back until a later part begins, or until release_late_rows().
     void push(const QueuedRow& row);
     void release_late_rows();
+    // For when all the rows come at once, and tested: past work_mem they go to the server's sort.
+    void load(const QueuedRow& row);
+    void put_in_order();
     // False if there is none to give.
     bool pop(QueuedRow& row);
     void clear();
 
-    // Those in memory that can be given, in no order.
-    const std::vector<QueuedRow>& rows() const { return heap_; }
-
-    // For when all the rows come, tested, before one is taken: past work_mem they go to the server's sort.
-    void load(const QueuedRow& row);
-    void finish_loading();
+    // Those in memory that can be given.
+    const std::vector<QueuedRow>& rows() const { return rows_; }
 
 private:
     void spill();
 
-    std::vector<QueuedRow> heap_;
+    // Last first, or else a heap.
+    std::vector<QueuedRow> rows_;
+    bool is_heap_ = false;
     std::vector<QueuedRow> late_;
     Tuplesortstate* sort_ = nullptr;
     TupleTableSlot* slot_ = nullptr;

@@ -1,6 +1,8 @@
 #include "planner/top_k_rows.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 extern "C" {
 #include "access/sysattr.h"
@@ -145,12 +147,27 @@ void TopKRows::split_conditions() {
 }
 
 bool TopKRows::is_within_radius(RowValue value) {
-    if (plan_.list(TopKList::radius) == NIL)
+    if (!has_radius())
         return true;
     if (TTS_EMPTY(scan_slot_))
         ExecStoreAllNullTuple(scan_slot_);
     set_value(value);
     return passes(TopKList::radius);
+}
+
+// The conditions may bound any rising function of the distance, so the radius is found by bisection. The
+// scale is a sinh, to be as fine near zero as it is far from it.
+float TopKRows::find_radius() {
+    const auto distance_at = [](double position) { return static_cast<float>(1e-6 * std::sinh(position)); };
+    double within = -80;
+    double beyond = 80;
+    if (is_within_radius({distance_at(beyond), false}))
+        return std::numeric_limits<float>::infinity();
+    while (beyond - within > 1e-3) {
+        const double middle = (within + beyond) / 2;
+        (is_within_radius({distance_at(middle), false}) ? within : beyond) = middle;
+    }
+    return distance_at(beyond);
 }
 
 }  // namespace braid::planner

@@ -46,7 +46,10 @@ public:
     // For any other row. It computes the value only if the conditions before its first use hold.
     bool passes_all(ScanKeyData& order, RowValue& value);
 
+    bool has_radius() const { return plan_.list(TopKList::radius) != NIL; }
     bool is_within_radius(RowValue value);
+    // A value that no row within the radius exceeds.
+    float find_radius();
 
 private:
     void split_conditions();

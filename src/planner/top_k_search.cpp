@@ -35,13 +35,14 @@ TopKSearch::TopKSearch(const Inputs& inputs)
 
 bool TopKSearch::next() {
     QueuedRow row{};
-    do {
-        if (queue_.rows().empty())
+    while (true) {
+        if (search_ && queue_.rows().empty())
             gather();
         if (!queue_.pop(row))
             return false;
-    } while (!give(row));
-    return true;
+        if (give(row))
+            return true;
+    }
 }
 
 // The order of the output
@@ -93,6 +94,7 @@ void TopKSearch::gather() {
         if (search_)
             read_hit();
     }
+    queue_.put_in_order();
     // An approximate search has just read its rows from the table.
     if (!settings_.is_approximate && static_cast<double>(queue_.rows().size()) <= kMostAnnouncedRows)
         announce_queue();
@@ -119,12 +121,15 @@ void TopKSearch::begin_searches() {
 
 void TopKSearch::open_search() {
     const double rows = std::min(in_.wanted_rows / join_selectivity_ / pass_rate(), costs_.search.index_rows);
-    index::set_goal(in_.scan, {.rows = is_exact_ ? 0 : static_cast<size_t>(std::ceil(rows)),
-                               .is_exact = is_exact_,
-                               .takes_late_rows = true,
-                               .allowed = allowed_ ? &*allowed_ : nullptr,
-                               .selectivity = selectivity_,
-                               .wanted = *search_});
+    is_cut_at_radius_ = is_exact_ && settings_.is_approximate && search_ == Wanted::all && rows_.has_radius();
+    index::set_goal(
+        in_.scan, {.rows = is_exact_ ? 0 : static_cast<size_t>(std::ceil(rows)),
+                   .is_exact = is_exact_,
+                   .radius = is_cut_at_radius_ ? rows_.find_radius() : std::numeric_limits<float>::infinity(),
+                   .takes_late_rows = true,
+                   .allowed = allowed_ ? &*allowed_ : nullptr,
+                   .selectivity = selectivity_,
+                   .wanted = *search_});
     index_rescan(in_.scan, in_.keys + 1, in_.scan->numberOfKeys, in_.keys, 1);
     is_search_open_ = true;
     TopKStrategies& used = in_.strategies;
@@ -155,7 +160,7 @@ bool TopKSearch::is_sought(Part part) const {
 
 void TopKSearch::read_hit() {
     if (index_getnext_tid(in_.scan, ForwardScanDirection) == nullptr)
-        return end_search();
+        return is_cut_at_radius_ ? stop_at_radius() : end_search();
     const index::Hit& hit = index::last_hit(in_.scan);
     const RowValue value{hit.value, hit.is_null};
     const Part part = part_of(value);
@@ -211,7 +216,7 @@ double TopKSearch::pass_rate() const {
 
 // A reader that has gone past the LIMIT is taken to want as many again.
 double TopKSearch::rows_to_find() const {
-    if (TopKPlan(in_.node->plan).list(TopKList::radius) != NIL && is_exact_)
+    if (rows_.has_radius() && is_exact_)
         return passed_ + 1;
     const double wanted = in_.wanted_rows / join_selectivity_;
     return passed_ < wanted ? wanted - passed_ : passed_;
@@ -280,7 +285,6 @@ void TopKSearch::rank_exactly() {
             rows_.scan_pages(pages[first], pages[last], rank_if_passes);
         }
     }
-    queue_.finish_loading();
 }
 
 void TopKSearch::rank_bitmap_rows() {

@@ -84,6 +84,8 @@ private:
     // What the index is asked for now; nothing once every row has been queued.
     std::optional<Wanted> search_;
     bool is_search_open_ = false;
+    // The index may end its search at the radius, without giving a row past it.
+    bool is_cut_at_radius_ = false;
     bool is_exact_;
     // Every row has been ranked without the index, so the strategy changes no more.
     bool is_ranked_ = false;

@@ -344,3 +344,22 @@ def test_an_exact_strategy_keeps_to_work_mem(db):
     again = """SELECT count(*) FROM t a, LATERAL (
                     SELECT FROM t ORDER BY v <=> a.v LIMIT 9000) n WHERE a.id < 4"""
     assert rows(db, again, small) == [(27000,)]
+
+
+@pytest.mark.parametrize("method", ["hnsw", "ivfpq", "lsh"])
+def test_a_radius_under_each_distance(db, method):
+    load(db, method, 1500)
+    operators = {"<=>": "cosine"} | ({} if method == "lsh" else {"<->": "l2", "<#>": "ip"})
+    for operator, name in operators.items():
+        db.execute(f"CREATE INDEX ON t USING {method} (v vector_{name}_ops, tenant)")
+        for argument in (QUERY, "(SELECT v FROM t WHERE id = 1)", "'[0,0,0,0,0,0,0,0]'"):
+            d = f"(v {operator} {argument})"
+            # A row lies exactly on the first radius.
+            [[edge]] = rows(db, f"SELECT {d} FROM t ORDER BY 1 LIMIT 1 OFFSET 20", EXACT)
+            for radius in (edge, 0, -1, 1e35, "NaN"):
+                for condition in (
+                    f"{d} <= '{radius}'",
+                    f"-{d} >= -float8 '{radius}' AND tenant < 9",
+                ):
+                    query = f"SELECT id FROM t WHERE {condition} ORDER BY id + 0"
+                    assert rows(db, query, ONLY_INDEX) == rows(db, query, EXACT), query

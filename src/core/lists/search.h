@@ -80,6 +80,7 @@ public:
     }
 
     void ignore_nearer_than(float distance) { floor_ = distance; }
+    void ignore_farther_than(float distance) { cutoff_ = distance; }
     // `ceiling` is a distance that the row is almost surely within.
     void offer(const ShortlistedRow& row, float ceiling);
     // Those whose bound is within the cutoff, in no order.
