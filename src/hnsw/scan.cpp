@@ -26,6 +26,8 @@ constexpr double kExpansionCost = 700;
 constexpr double kPageCost = 70;
 constexpr double kSlotTestCost = 8;
 constexpr double kRowCost = 25;
+// The filter tree's list misses no row, and a filtered walk often has to be widened again.
+constexpr double kListingPreference = 3;
 
 // With no order, the first rows should not wait for the last.
 constexpr BlockNumber kUnorderedPages = 8;
@@ -122,7 +124,7 @@ private:
             if (has_enough && width <= 1.1 * static_cast<double>(width_))
                 return true;
             if (searcher_->beam().size() < width_ || width * kExpansionCost > sweep_cost(selectivity) ||
-                listed_.completes_within(width * kExpansionCost))
+                listed_.completes_within(kListingPreference * width * kExpansionCost))
                 return false;
             // A guess at the depth may be far too high, so the first steps towards it are short.
             const double step =
