@@ -52,11 +52,12 @@ def vchordrq_searchers(bench: Bench, spec: str, k: int = 10) -> dict[str, Search
     }
 
 
-def vchordg_searcher(bench: Bench, spec: str, k: int = 10) -> Searcher:
+def vchordg_searchers(bench: Bench, spec: str, k: int = 10) -> dict[str, Searcher]:
     data = vectors.load(spec)
     index = f"CREATE INDEX ON items USING vchordg (embedding vector_{data.metric}_ops)"
     database = bench.database("vchord", spec, index)
-    efforts = range(10, 4001)
-    return sql_searcher(
-        database, data, "vchordg.ef_search", efforts, k, settings=_in_memory("vchordg")
-    )
+    settings = _in_memory("vchordg")
+    efforts = range(4, 4001)
+    return {
+        "vchordg": sql_searcher(database, data, "vchordg.ef_search", efforts, k, settings=settings)
+    }

@@ -16,7 +16,7 @@ from bench.recall import Searcher, nearest_query, sql_searcher
 from bench.report import duration, megabytes, point, ratio
 from bench.tables import create_table
 from bench.timing import Calls, Workload, race, timed
-from bench.vectorchord import vchordg_searcher, vchordrq_searchers
+from bench.vectorchord import vchordg_searchers, vchordrq_searchers
 from scripts.cache import cached
 
 SETS = ("words", "fashion", "passages", "passages768")
@@ -124,22 +124,31 @@ def hnswlib(bench: Bench, spec: str) -> None:
     bench.row({"Query": "any ten rows", OURS: duration(floor[OURS])})
 
 
-@case(*SETS)
-def vectorchord(bench: Bench, spec: str) -> None:
-    """Against the better of VectorChord's two indexes."""
+def _against_vectorchord(
+    bench: Bench, spec: str, peer: Callable[[Bench, str, int], dict[str, Searcher]]
+) -> None:
     if not bench.has("vchord"):
         print("Skipped: VectorChord is not installed")
         return
 
     def searchers(k: int) -> dict[str, Searcher]:
-        return {
-            OURS: _searcher(indexed(bench, OURS, spec), vectors.load(spec), k),
-            "vchordg": vchordg_searcher(bench, spec, k),
-            **vchordrq_searchers(bench, spec, k),
-        }
+        ours = _searcher(indexed(bench, OURS, spec), vectors.load(spec), k)
+        return {OURS: ours, **peer(bench, spec, k)}
 
     rows = {f"recall {target}": (searchers(10), target) for target in (0.95, 0.99)}
     _compare(bench, rows | {"k = 100, recall 0.95": (searchers(100), 0.95)})
+
+
+@case(*SETS)
+def vchordrq(bench: Bench, spec: str) -> None:
+    """Against VectorChord's inverted index."""
+    _against_vectorchord(bench, spec, vchordrq_searchers)
+
+
+@case("words:50000", "fashion", "passages:50000", "passages768")
+def vchordg(bench: Bench, spec: str) -> None:
+    """Against VectorChord's graph, on fewer rows, since it is slow to build."""
+    _against_vectorchord(bench, spec, vchordg_searchers)
 
 
 @case(*SETS)

@@ -3,14 +3,15 @@
 
 #include "core/random.h"
 #include "hnsw/linker.h"
+#include "index/method.h"
 
 namespace braid::hnsw {
 namespace {
 
 constexpr size_t kTrials = 128;
-// Bytes of codes that walks, and a sweep, compare in about a quarter of a second.
+// What walks read, and what a sweep compares, in about a quarter of a second.
 constexpr double kMostBytesWalked = 1.5e9;
-constexpr double kMostBytesSwept = 8e9;
+constexpr size_t kMostElementsSwept = size_t{1} << 32;
 constexpr size_t kUsualWidth = 50;
 
 // Nearest first.
@@ -97,6 +98,12 @@ void sweep(const Graph& graph, BlockNumber block, std::span<Trial> trials) {
     }
 }
 
+BlockNumber pages_swept_in_haste(const Graph& graph) {
+    constexpr size_t kRankOverhead = 128;
+    const size_t slots = graph.meta().slots_per_page(graph.slot_size(graph.newest_codec()));
+    return kMostElementsSwept / kTrials / slots / (graph.meta().space.kept + kRankOverhead);
+}
+
 // Searches wider and wider until it has the truth. After a partial sweep, the nearest rows must also stand
 // through a fourfold widening. Returns how many nodes it read, or 0 if it failed.
 size_t add_misses(const Graph& graph, Trial& trial, bool is_truth_whole, MissCurve& misses) {
@@ -133,11 +140,9 @@ std::optional<MissCurve> measure_misses(Graph& graph, Haste haste) {
     std::vector<Trial> trials = make_trials(graph);
     const BlockNumber pages = graph.meta().page_count;
     const BlockNumber first_swept =
-        haste == Haste::none
-            ? 1
-            : pages - std::min(pages - 1, static_cast<BlockNumber>(kMostBytesSwept / kTrials / BLCKSZ));
+        haste == Haste::none ? 1 : pages - std::min(pages - 1, pages_swept_in_haste(graph));
     for (BlockNumber block = first_swept; block < pages; ++block) {
-        check_interrupts();
+        index::Vacuum::pause();
         sweep(graph, block, trials);
     }
 

@@ -283,10 +283,12 @@ private:
         }
     }
 
-    // Hashing a sparse vector can err by any amount, however rarely, so an exact search trusts no bound.
+    // Hashing a sparse vector can err by any amount, however rarely, and so can a codebook on rows unlike its
+    // sample. An exact search trusts the bounds of neither.
     float sweep_bound(const graph::Query& query, const Slot& slot, float rank) const {
         const graph::SpaceShape& space = graph_.meta().space;
-        if (goal_.is_exact && (space.folded < space.dimensions || (space.is_bits() && space.is_sketch())))
+        if (goal_.is_exact && (space.folded < space.dimensions || (space.is_bits() && space.is_sketch()) ||
+                               graph_.meta().codecs[slot.codec].quantizer == graph::Quantizer::pq))
             return -graph::kUnreachable;
         return query.bound(rank, query.margin(slot.code(), slot.squared_length, rank, kSweepDeviations));
     }

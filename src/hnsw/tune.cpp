@@ -84,6 +84,8 @@ double width_for(const Meta& meta, double target_recall) {
         return INFINITY;
     if (!meta.is_measured)
         return kUnmeasuredWidth;
+    if (meta.misses.back() > 1 - target_recall)
+        return INFINITY;
     const double allowed = (1 - target_recall) / kMissMargin;
     size_t point = 1;
     while (point + 1 < kCurvePoints && meta.misses[point] > allowed)

@@ -60,11 +60,14 @@ public:
 private:
     bool has_near_candidate() const { return !pending_.empty() && pending_.front().bound != kNoDistance; }
 
-    // Rounded up, so that a bound that ties with the value is not taken for a larger one.
+    // Rounded up, so that a bound that ties with the value is not taken for a larger one. It stays above the
+    // lowest float, which is the bound of a row that has none.
     float scaled(const RankedRow& row) const {
         const bool is_squared = order_->sk_strategy == static_cast<int>(Metric::l2);
         const auto value = static_cast<float>(is_squared ? row.value * row.value : row.value);
-        return value == 0 ? value : std::nextafter(value, kNoDistance);
+        return value == 0
+                   ? value
+                   : std::nextafter(std::max(value, std::numeric_limits<float>::lowest()), kNoDistance);
     }
 
     void extend() {

@@ -60,6 +60,8 @@ ToastReader::Chunks ToastReader::find(Datum value) {
             fetcher_->expect_page(*tid);
             chunks.tids[chunks.count++] = *tid;
         }
+        // Drops the scan's pin, for which VACUUM would wait as long as a cursor stays open.
+        index_rescan(scan_, nullptr, 0, nullptr, 0);
     }
     MemoryContextSwitchTo(caller_memory);
     return chunks;

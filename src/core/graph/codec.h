@@ -26,7 +26,8 @@ public:
         for (const std::byte* code : codes)
             *out++ = distance(code);
     }
-    // The standard deviation of distance(code), given its value. A null code stands for one near the aim.
+    // The standard deviation of distance(code) from a point, given its value. A null code stands for one near
+    // the aim.
     virtual float error(const std::byte* code, float distance) const = 0;
     // Valid until the probe is aimed again.
     virtual simd::PanelRow panel_row() const = 0;

@@ -14,6 +14,7 @@ std::unique_ptr<Codec> make_scalar_codec(const SpaceShape& shape, CodecModel mod
 struct CodeScale {
     float step;
     float squared_radius;  // from the centre, exactly
+    float squared_error;   // as CodecModel::Header::error, but of this code
 };
 
 // Each byte of a product code stands for four elements of a point of unit variance.

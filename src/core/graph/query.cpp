@@ -15,6 +15,7 @@ namespace {
 
 // Covers the rounding of floats in placing a point and in summing over it, ours and the operator's.
 constexpr float kRounding = 4e-6F;
+constexpr float kTiny = 1e-30F;
 
 }  // namespace
 
@@ -36,9 +37,10 @@ Query::Query(const SpaceShape& shape, const Codec& codec, const Point& point, Pu
     probe_->aim_at_point(scaled);
     squared_query_length_ = length * length;
     rank_scale_ = 0.5F / length;
-    // A vector too long or too short to place leaves every row to the rerank.
-    const bool is_placed = std::isnormal(point.squared_length) || point.vector_length == 0;
-    product_scale_ = is_placed ? static_cast<float>(point.vector_length) : NAN;
+    // A length that a float cannot hold leaves every row to the rerank.
+    product_scale_ = static_cast<float>(point.vector_length);
+    if (!std::isnormal(product_scale_) && point.vector_length != 0)
+        product_scale_ = NAN;
 }
 
 float Query::margin(const std::byte* code, float squared_length, float rank, float deviations) const {
@@ -63,11 +65,11 @@ float Query::margin(const std::byte* code, float squared_length, float rank, flo
 float Query::bound(float rank, float margin) const {
     float value = rank - margin;
     if (is_product_)
-        value *= product_scale_;
+        value = (value - kTiny) * product_scale_;
     else if (shape_.metric == Metric::cosine)
         value /= 2;
     // Ties, and values too small for a float, go to the rerank too.
-    return std::isfinite(value) && rank != kOverflowed ? value - 1e-30F : -kUnreachable;
+    return std::isfinite(value) && rank != kOverflowed ? value - kTiny : -kUnreachable;
 }
 
 }  // namespace braid::graph

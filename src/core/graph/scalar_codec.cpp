@@ -20,8 +20,8 @@ namespace {
 // The steps that round a normal variable best, in standard deviations.
 constexpr float kBestStep4 = 0.3352F;
 constexpr float kBestStep8 = 0.0308F;
-// Of a query's levels, as CodecModel::Header::error.
-constexpr float kQueryError = 0.018F;
+// Covers the rounding of floats in measuring an error.
+constexpr float kLeastSquaredError = 1e-5F;
 
 float product(std::span<const float> a, std::span<const float> b) {
     return static_cast<float>(simd::inner_product(UnalignedSpan<float>(a), UnalignedSpan<float>(b)));
@@ -31,6 +31,13 @@ float product(std::span<const float> a, std::span<const float> b) {
 float ratio(float a, float b) {
     const float quotient = a / b;
     return std::isfinite(quotient) ? quotient : 0;
+}
+
+// The squared tangent of the angle between a vector and its levels, whose product `step` brings to the
+// vector's square.
+float squared_error_of(std::span<const float> levels, float step, float squared_radius) {
+    const float stretch = ratio(step, std::sqrt(squared_radius));
+    return std::max(stretch * stretch * product(levels, levels) - 1, 0.0F) + kLeastSquaredError;
 }
 
 // Rounds down into [0, top]. NaN gives 0.
@@ -90,7 +97,11 @@ public:
             quantizer_.encode(decoded_.data(), stored);
         }
         decode_levels(code, decoded_);
-        const CodeScale scale{ratio(squared_radius, product(r, decoded_)), squared_radius};
+        const float step = ratio(squared_radius, product(r, decoded_));
+        CodeScale scale{step, squared_radius, squared_error_of(decoded_, step, squared_radius)};
+        // The codebook's errors on rows unlike its sample point the same few ways, and so do not cancel.
+        if (const float usual = model().header.error; has_dictionary())
+            scale.squared_error *= std::max(1.0F, scale.squared_error / (usual * usual));
         std::memcpy(code, &scale, sizeof scale);
     }
 
@@ -180,6 +191,7 @@ public:
         }
         bias_ = codec_.zero_level() * static_cast<float>(sum);
         twice_step_ = 2 * ratio(squared_radius_, product(r, rounded));
+        squared_error_ = squared_error_of(rounded, twice_step_ / 2, squared_radius_);
     }
 
     void aim_at_code(const std::byte* code) override {
@@ -210,15 +222,17 @@ public:
     }
 
     // Each side's error meets only the part of the other side that is at right angles to it.
+    // The variance is a fourth power of lengths, too small or too large for a float.
     float error(const std::byte* code, float distance) const override {
-        const float code_error = codec_.model().header.error;
-        const float row = code != nullptr ? scale_of(code).squared_radius : squared_radius_;
-        const float apart = std::max(distance, 0.0F);
-        const float query_noise = kQueryError * kQueryError * squared_radius_;
-        const float variance =
-            code_error * code_error * row * (std::min(squared_radius_, apart) + query_noise) +
-            query_noise * std::min(row, apart);
-        return 2 * std::sqrt(variance / static_cast<float>(levels_.size()));
+        const double usual_error = codec_.model().header.error;
+        const double row_error = code != nullptr ? scale_of(code).squared_error : usual_error * usual_error;
+        const double query = squared_radius_;
+        const double row = code != nullptr ? scale_of(code).squared_radius : query;
+        const double apart = std::max(distance, 0.0F);
+        const double query_noise = squared_error_ * query;
+        const double variance =
+            row_error * row * (std::min(query, apart) + query_noise) + query_noise * std::min(row, apart);
+        return static_cast<float>(2 * std::sqrt(variance / static_cast<double>(levels_.size())));
     }
 
     simd::PanelRow panel_row() const override {
@@ -239,6 +253,7 @@ private:
     simd::CodeProducts products_;
     std::vector<int8_t> levels_;
     float squared_radius_ = 0;
+    float squared_error_ = 0;
     float twice_step_ = 0;
     float bias_ = 0;
 };

@@ -13,8 +13,8 @@ constexpr uint64_t kRotationSeed = 0x6272616964;
 // Below this, floats take no more room than padded codes, and tell near neighbours apart better.
 constexpr size_t kFewestRotated = 17;
 constexpr size_t kFoldedDimensions = 1024;
-// A scalar code starts with two floats.
-constexpr size_t kCodeHeader = 8;
+// A scalar code starts with three floats.
+constexpr size_t kCodeHeader = 12;
 
 }  // namespace
 
