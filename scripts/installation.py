@@ -127,7 +127,7 @@ class Installation:
         subprocess.run(["chmod", "-R", "a+rX", self.root], check=True)
 
     def mirror_programs(self) -> Path:
-        """A whole bindir, for pg_upgrade. pg_ctl is a copy, since it starts the server beside it."""
+        """A whole bindir, for pg_upgrade. pg_ctl is a copy, as it starts the server beside it."""
         shutil.copy(self.original("bindir") / "pg_ctl", self.mirrored("bindir"))
         _link(self.original("bindir").iterdir(), self.mirrored("bindir"))
         return self.mirrored("bindir")

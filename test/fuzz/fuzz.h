@@ -1,6 +1,9 @@
 // What the libFuzzer targets share. `make fuzz` builds and runs them.
 #pragma once
 
+#include <sys/time.h>
+
+#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -31,6 +34,18 @@ bool accepts(Read read) {
     }
 }
 
+// libFuzzer's own limits go by the clock, so a busy machine would shorten a run, and make up timeouts. These
+// go by CPU time: ten seconds for one input, and for the run what `ulimit -t` allows.
+inline void limit_cpu_time() {
+    static const bool are_handlers_set = [] {
+        std::signal(SIGPROF, [](int) { require(false, "an input takes under ten seconds"); });
+        std::signal(SIGXCPU, [](int) { std::raise(SIGUSR1); });
+        return true;
+    }();
+    const itimerval timer{{}, {10, 0}};
+    require(are_handlers_set && setitimer(ITIMER_PROF, &timer, nullptr) == 0, "the timer is set");
+}
+
 // Each target defines this.
 void test_one(std::string_view input);
 
@@ -38,6 +53,7 @@ void test_one(std::string_view input);
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): each target is a program of one source file
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+    braid::fuzz::limit_cpu_time();
     braid::fuzz::test_one({reinterpret_cast<const char*>(data), size});
     return 0;
 }

@@ -64,12 +64,13 @@ class Pages:
         size = chance.choice([1, 2, 4, 4, 4, 8, 64, 2000])
         start -= start % min(size, 4)
         other = chance.choice(list(self.pages.values()))
+        link = chance.choice([block, block << 6, chance.randrange(len(self.pages) + 2)])
         return block, start, chance.choice([
             bytes(size),
             b"\xff" * size,
             chance.randbytes(size),
             bytes([page[start] ^ 1 << chance.randrange(8)]),
-            struct.pack("I", chance.choice([block, block << 6, chance.randrange(len(self.pages) + 2)])),
+            struct.pack("I", link),
             other[start : start + size],
         ])  # fmt: skip
 

@@ -1,4 +1,4 @@
-"""Every function, given the oddest values of its types, returns or raises an error meant for users."""
+"""Every function, given the oddest values of its types, returns or raises an error for users."""
 
 import random
 

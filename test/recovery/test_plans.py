@@ -71,5 +71,6 @@ def test_many_partitions_with_dropped_columns(dsn, store, soak):
         db.execute("INSERT INTO parted TABLE items")
         db.execute(exact_index(store))
         db.execute(exact_index(store, "parted").replace("searched", "of_parts"))
-        best = f"SELECT array(SELECT {store.distance.format(seed=1)} AS d FROM {{}} ORDER BY d LIMIT 30)"
+        distance = store.distance.format(seed=1)
+        best = f"SELECT array(SELECT {distance} AS d FROM {{}} ORDER BY d LIMIT 30)"
         assert value_of(db, best.format("parted")) == value_of(db, best.format("items"))

@@ -45,7 +45,8 @@ def test_a_cancel_never_waits_a_second(dsn, method, shape, soak):
         "long": (round(1_000_000 * soak) or 10_000, 32, 10),
         "wide": (max(round(20_000 * soak), 3000), 768, 1000),
     }[shape]
-    fill = f"""INSERT INTO items SELECT id, id % 7, make_text(id, {words}), make_vector(id, {dimensions})
+    fill = f"""INSERT INTO items
+               SELECT id, id % 7, make_text(id, {words}), make_vector(id, {dimensions})
                FROM generate_series({{}}, {{}}) id"""
     search = search_query(method, 1).replace("make_vector(1", f"make_vector(1, {dimensions}")
     statements = [
@@ -72,7 +73,7 @@ def test_a_cancel_never_waits_a_second(dsn, method, shape, soak):
 def test_nor_does_it_for_the_largest_values(dsn, soak):
     words = round(14_000_000 * soak) or 300_000
     query = f"make_text(2, {min(words // 100, 60_000)})"
-    phrase = f"""websearch_to_bm25query('"' || repeat('c ', {min(words // 500, 1000)}) || '"', 'words')"""
+    phrase = f"""websearch_to_bm25query('"{"c " * min(words // 500, 1000)}"', 'words')"""
     with connect(dsn) as db:
         db.execute("""
             CREATE EXTENSION braid_test;
@@ -88,7 +89,7 @@ def test_nor_does_it_for_the_largest_values(dsn, soak):
             f"SELECT count(*) FROM t WHERE body @@@ {phrase}",
             f"SELECT length(bm25_highlight(body, to_bm25query({query}))) FROM t",
             "REINDEX INDEX words",
-            f"INSERT INTO t (v) SELECT make_vector(n, 16000) FROM generate_series(1, {words // 5000}) n",
+            f"INSERT INTO t (v) SELECT make_vector(generate_series(1, {words // 5000}), 16000)",
             f"SELECT count(*) FROM braid_exact_knn('t', 'v', {queries})",
             *(
                 f"CREATE INDEX ON t USING {method.name} (v vector_cosine_ops)"
@@ -131,7 +132,8 @@ def test_memory_is_level_over_rescans_and_errors(dsn, method, soak):
     with connect(dsn) as db:
         early, late = value_of(
             db,
-            f"""SELECT array_agg({private_kilobytes("n")} ORDER BY n) FILTER (WHERE n IN (501, {count - 1}))
+            f"""SELECT array_agg({private_kilobytes("n")} ORDER BY n)
+                           FILTER (WHERE n IN (501, {count - 1}))
                 FROM generate_series(1, {count}) n,
                      LATERAL (SELECT count(*) FROM ({search} LIMIT 5) found) hits (count)
                 WHERE hits.count = 5""",
@@ -152,7 +154,7 @@ def test_memory_is_level_over_rescans_and_errors(dsn, method, soak):
 
 @needs_plain_malloc
 def test_out_of_memory(dsn, store, soak):
-    """Each operation is tried with more and more memory, so that it fails further and further in."""
+    """Each operation is tried with more and more memory, so that it fails ever further in."""
     operations = [scene.run for scene in WRITES[1:3]] + [
         lambda db, method: db.execute(f"{search_query(method, 1)} LIMIT 1000"),
         lambda db, _: db.execute("REINDEX INDEX searched"),
@@ -196,7 +198,8 @@ def test_full_disk(new_server):
 
     def leave_free(db, kilobytes):
         db.execute(f"""COPY (SELECT WHERE false) TO PROGRAM
-            'cd {disk}; head -c 13m /dev/zero >ballast 2>/dev/null; truncate -s -{kilobytes}K ballast'""")
+            'cd {disk}; head -c 13m /dev/zero >ballast 2>/dev/null
+             truncate -s -{kilobytes}K ballast'""")
 
     def grow(db, method):
         upsert(db, 2000, 3000) if method.name != "bm25" else add_long_texts(db, 2000, 45)
@@ -232,7 +235,8 @@ def test_full_disk(new_server):
 PAST_THE_LIMITS = [
     "SELECT ('[' || repeat('1,', 4000000) || '1]')::vector",
     "SELECT ('[' || repeat('1,', 4000000) || '1]')::halfvec",
-    "SELECT ('{' || string_agg(n || ':1', ',') || '}/900000')::sparsevec FROM generate_series(1, 500000) n",
+    """SELECT ('{' || string_agg(n || ':1', ',') || '}/900000')::sparsevec
+       FROM generate_series(1, 500000) n""",
     "SELECT '{}/1000000001'::sparsevec",
     "SELECT '{}/1000000000'::sparsevec::vector",
     "SELECT array_fill(1, '{2000000}')::vector",
@@ -241,7 +245,8 @@ PAST_THE_LIMITS = [
     "SELECT '[1]'::vector(16001)",
     "INSERT INTO items (id, body) SELECT -1, body FROM huge",
     "SELECT count(*) FROM items WHERE body @@@ repeat('c ', 4000000)",
-    "SELECT count(*) FROM items WHERE body @@@ (SELECT string_agg(n::text, ' ') FROM generate_series(1, 70000) n)",
+    """SELECT count(*) FROM items
+       WHERE body @@@ (SELECT string_agg(n::text, ' ') FROM generate_series(1, 70000) n)""",
     """SELECT ('{"words": "c", "df": [' || repeat('1,', 100000) || '1]}')::bm25query""",
     "SELECT braid_exact_knn('items', 'embedding', ARRAY[make_vector(1)], 50000001)",
     "SELECT braid_recall('near', 2000000000, 100000)",
