@@ -144,14 +144,20 @@ class Server:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         os.chown(self.folder, _owner().pw_uid, -1)
 
-    def create(self, **settings: object) -> None:
+    def create(self, *initdb_options: str, **settings: object) -> None:
         self._make_folder()
         options = ["--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync"]
+        options += initdb_options
         run_as_owner(
             self.installation.program("initdb"), "-D", self.data, "-U", SUPERUSER, *options
         )
         reach = {"listen_addresses": "", "unix_socket_directories": self.folder}
         self.configure(**reach | self.installation.settings | settings)
+
+    def create_as_copy_of(self, stopped: "Server", **settings: object) -> None:
+        self._make_folder()
+        subprocess.run(["cp", "--archive", stopped.data, self.data], check=True)
+        self.configure(unix_socket_directories=self.folder, **settings)
 
     def create_as_standby_of(self, primary: "Server", **settings: object) -> None:
         self._make_folder()

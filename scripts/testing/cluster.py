@@ -28,14 +28,20 @@ class Cluster:
         installation.add_test_extension()
         return installation
 
+    @cached_property
+    def _template(self) -> Server:
+        template = Server(self.installation, self._folder / "template")
+        # What a killed process has written stays in the kernel's cache, so fsync adds nothing.
+        template.create("--wal-segsize=2", fsync="off", max_wal_size="1GB")
+        return template
+
     def new_server(self, standby_of: Server | None = None, **settings: object) -> Server:
         """Start a server with these postgresql.conf settings."""
         server = Server(self.installation, self._folder / str(next(self._numbers)))
         if standby_of:
             server.create_as_standby_of(standby_of, **settings)
         else:
-            # What a killed process has written stays in the kernel's cache, so fsync adds nothing.
-            server.create(**{"fsync": "off"} | settings)
+            server.create_as_copy_of(self._template, **settings)
         server.start()
         return server
 

@@ -51,6 +51,30 @@ inline Buffer extend_and_lock(Relation index) {
 
 #endif
 
+// A build's leader that aborts waits for its workers before it gives up its locks, and a worker that waits
+// for the extension lock with a page locked cannot be told to stop. So no error may leave that lock held.
+inline Buffer extend_or_unlock(Relation index) {
+    volatile Buffer buffer = InvalidBuffer;
+    HOLD_INTERRUPTS();
+    PG_TRY();
+    { buffer = extend_and_lock(index); }
+    PG_CATCH();
+    {
+        LOCKTAG tag;
+        SET_LOCKTAG_RELATION_EXTEND(tag, index->rd_lockInfo.lockRelId.dbId, RelationGetRelid(index));
+#if PG_VERSION_NUM >= 170000
+        if (LockHeldByMe(&tag, ExclusiveLock, false))
+#else
+        if (LockHeldByMe(&tag, ExclusiveLock))
+#endif
+            UnlockRelationForExtension(index, ExclusiveLock);
+        PG_RE_THROW();
+    }
+    PG_END_TRY();
+    RESUME_INTERRUPTS();
+    return buffer;
+}
+
 inline IndexScanDesc begin_index_scan(Relation heap, Relation index, Snapshot snapshot, int keys,
                                       int orders) {
 #if PG_VERSION_NUM >= 180000

@@ -50,7 +50,7 @@ std::optional<LockedPage> try_lock(Relation index, BlockNumber block) {
 }  // namespace
 
 LockedPage append_page(Relation index) {
-    const Buffer buffer = call(compat::extend_and_lock, index);
+    const Buffer buffer = call(compat::extend_or_unlock, index);
     return {index, buffer, BufferGetBlockNumber(buffer)};
 }
 

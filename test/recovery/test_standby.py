@@ -59,7 +59,7 @@ def test_standby_then_promotion(new_server, method, rows, soak):
 
 @pytest.mark.parametrize("feedback", ["off", "on"])
 def test_cursor_while_pages_are_reused(new_server, store, feedback):
-    """Once the cursor is open no row dies, so any conflict is over the index's pages."""
+    """The primary merges, retrains and vacuums, under a cursor that is open on the standby."""
     primary = new_server(wal_consistency_checking="generic", autovacuum="off")
     standby = new_server(
         standby_of=primary,
@@ -68,7 +68,8 @@ def test_cursor_while_pages_are_reused(new_server, store, feedback):
         wal_receiver_status_interval=1,
     )
     create_indexed_table(primary.dsn(), store, 1300)
-    primary.sql("DELETE FROM items WHERE id % 8 = 0; SELECT count(*) FROM items")
+    # Pruning the table later would conflict with the cursor's pin.
+    primary.sql("DELETE FROM items WHERE id % 8 = 0; VACUUM (FREEZE, INDEX_CLEANUP OFF) items")
     catch_up(standby, primary)
     firsts = iter([2000, 10_000])
 
@@ -81,7 +82,9 @@ def test_cursor_while_pages_are_reused(new_server, store, feedback):
             for part in range(3):
                 upsert(db, first + part * 1500, 300 if store.name == "hnsw" else 1500)
                 add_long_texts(db, -first - part * 20, 15)
-                db.execute(VACUUM)
+                # It marks the table's pages as visible to all, which is a conflict too.
+                if feedback == "on" or first > 2000:
+                    db.execute(VACUUM)
         catch_up(standby, primary)
 
     allowed = CONFLICTS if feedback == "off" else ()
