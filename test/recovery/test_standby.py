@@ -68,8 +68,11 @@ def test_cursor_while_pages_are_reused(new_server, store, feedback):
         wal_receiver_status_interval=1,
     )
     create_indexed_table(primary.dsn(), store, 1300)
-    # Pruning the table later would conflict with the cursor's pin.
-    primary.sql("DELETE FROM items WHERE id % 8 = 0; VACUUM (FREEZE, INDEX_CLEANUP OFF) items")
+    # A later change to the table's page that the cursor has pinned would be a conflict.
+    primary.sql("""
+        DELETE FROM items WHERE id >= 1100;
+        VACUUM (FREEZE, INDEX_CLEANUP OFF, TRUNCATE OFF) items;
+        ALTER TABLE items SET (fillfactor = 30)""")
     catch_up(standby, primary)
     firsts = iter([2000, 10_000])
 
