@@ -34,6 +34,7 @@ public:
         : text_(text), language_(language), position_(position), emit_(emit) {}
 
     uint32_t run() {
+        expect_words();
         for (size_t at = 0; at < text_.size();) {
             const Char next = char_at(at);
             if (next.kind == CharKind::letter)
@@ -50,6 +51,16 @@ public:
 
 private:
     uint8_t byte_at(size_t at) const { return load<uint8_t>(text_.data() + at); }
+
+    // Looking a word up misses the cache, so all that are plain ASCII are announced first.
+    void expect_words() const {
+        for (size_t begin = 0, end = 0; begin < text_.size(); begin = ++end) {
+            while (kIsAsciiLetter[byte_at(end)])
+                ++end;
+            if (end > begin)
+                language_.expect({text_.data() + begin, end - begin});
+        }
+    }
 
     Char char_at(size_t at) const {
         const uint8_t byte = byte_at(at);

@@ -12,7 +12,7 @@
 namespace braid::text {
 namespace {
 
-constexpr uint32_t kMaxCachedWords = 1 << 17;
+constexpr uint32_t kMaxCachedWords = (1 << 16) - 2;
 
 // Letters that look accented, but that the language's alphabet counts as its own.
 std::string_view own_letters_of(std::string_view language) {
@@ -59,7 +59,13 @@ void limit_term(std::string& term) {
 Language::Language(std::string_view name, std::span<const std::string> stop_words)
     : stemmer_(nullptr, sb_stemmer_delete),
       own_letters_(own_letters_of(name)),
-      stems_by_accents_(name != "none" && name != "english" && name != "porter") {
+      stems_by_accents_(name != "none" && name != "english" && name != "porter"),
+      recent_memory_(std::calloc(kRecentLines + 1, sizeof(Recent)), std::free) {
+    void* memory = recent_memory_.get();
+    if (memory == nullptr)
+        throw std::bad_alloc();
+    size_t room = (kRecentLines + 1) * sizeof(Recent);
+    recent_ = static_cast<Recent*>(std::align(alignof(Recent), kRecentLines * sizeof(Recent), memory, room));
     if (name != "none") {
         stemmer_.reset(sb_stemmer_new(std::string(name).c_str(), "UTF_8"));
         if (!stemmer_)
@@ -91,50 +97,56 @@ std::string Language::stem(std::string word) const {
     return word;
 }
 
-Language::Terms Language::look_up(std::string_view word) {
-    const uint32_t id = word.size() <= kMaxTermBytes ? seen_.find(word) : TermTable::kAbsent;
-    if (id == TermTable::kAbsent)
-        return work_out(word);
-    const Known& known = known_[id];
-    const char* term = &spellings_[known.offset];
-    return {{term, known.term_size}, {term + known.term_size, known.variant_size}};
-}
-
-// The term is the stem of the folded word, so that a word typed without its accents finds it. A stemmer
-// that knows endings by their accents may do better on the word as written, which then gives a variant.
-Language::Terms Language::work_out(std::string_view word) {
+Language::Terms Language::look_up(std::string_view word, const ShortKey& key) {
     if (word.size() > kMaxTermBytes) {
-        uncached_ = fold(word);
-        limit_term(uncached_);
-        return {uncached_, {}};
+        term_ = fold(word);
+        limit_term(term_);
+        return {term_, {}};
+    }
+    if (const uint32_t id = seen_.find(word); id != TermTable::kAbsent) {
+        const Known& known = known_[id];
+        const char* term = &spellings_[known.offset];
+        return {{term, known.term_size}, {term + known.term_size, known.variant_size}};
     }
 
-    std::string term;
-    std::string variant;
-    if (stop_words_.find(word) == TermTable::kAbsent) {
-        const std::string folded = fold(word);
-        term = stem(folded);
-        if (stems_by_accents_ && folded != word)
-            variant = fold(stem(std::string(word)));
-        if (variant == term || term.empty())
-            variant.clear();
-        limit_term(term);
-        limit_term(variant);
+    work_out(word);
+    if (std::max(word.size(), term_.size()) <= ShortKey::kMaxSize && variant_.empty()) {
+        Recent& recent = recent_of(key);
+        recent[1] = recent[0];
+        recent[0].word = key;
+        recent[0].size = static_cast<uint8_t>(term_.copy(recent[0].term.data(), ShortKey::kMaxSize));
+        return {term_, {}};
     }
-
     if (seen_.size() == kMaxCachedWords) {
         seen_ = {};
         known_.clear();
         spellings_.clear();
     }
-    const Known known{static_cast<uint32_t>(spellings_.size()), static_cast<uint8_t>(term.size()),
-                      static_cast<uint8_t>(variant.size())};
-    spellings_ += term;
-    spellings_ += variant;
+    const Known known{static_cast<uint32_t>(spellings_.size()), static_cast<uint8_t>(term_.size()),
+                      static_cast<uint8_t>(variant_.size())};
+    spellings_ += term_;
+    spellings_ += variant_;
     known_.resize(seen_.size() + 1);
     known_.back() = known;
     seen_.add(word);
-    return look_up(word);
+    return {term_, variant_};
+}
+
+// The term is the stem of the folded word, so that a word typed without its accents finds it. A stemmer
+// that knows endings by their accents may do better on the word as written, which then gives a variant.
+void Language::work_out(std::string_view word) {
+    term_.clear();
+    variant_.clear();
+    if (stop_words_.find(word) != TermTable::kAbsent)
+        return;
+    const std::string folded = fold(word);
+    term_ = stem(folded);
+    if (stems_by_accents_ && folded != word)
+        variant_ = fold(stem(std::string(word)));
+    if (variant_ == term_ || term_.empty())
+        variant_.clear();
+    limit_term(term_);
+    limit_term(variant_);
 }
 
 }  // namespace braid::text

@@ -27,16 +27,14 @@ public:
     // `word` is normalized.
     Terms terms_of(std::string_view word) {
         const ShortKey key(word);
-        Recent& recent = recent_[key.hash() % kRecentWords];
-        if (recent.word == key) [[likely]]
-            return {{recent.term.data(), recent.size}, {}};
-        const Terms terms = look_up(word);
-        if (std::max(word.size(), terms.term.size()) <= ShortKey::kMaxSize && terms.variant.empty()) {
-            recent.word = key;
-            recent.size = static_cast<uint8_t>(terms.term.copy(recent.term.data(), recent.term.size()));
-        }
-        return terms;
+        Recent& recent = recent_of(key);
+        const Short& found = recent[recent[1].word == key ? 1 : 0];
+        if (found.word == key) [[likely]]
+            return {{found.term.data(), found.size}, {}};
+        return look_up(word, key);
     }
+    // Says that terms_of(word) will be called soon.
+    void expect(std::string_view word) const { prefetch(&recent_of(ShortKey(word))); }
     // The word without the accents that this language's readers leave out.
     std::string fold(std::string_view word) const;
 
@@ -47,15 +45,19 @@ private:
         uint8_t variant_size;
     };
 
-    struct alignas(32) Recent {
+    // A short word with one short term. All zeros is no word.
+    struct Short {
         ShortKey word;
         std::array<char, ShortKey::kMaxSize> term;
         uint8_t size;
     };
-    static constexpr size_t kRecentWords = 1 << 14;
+    // The last two with one hash, in one cache line.
+    struct alignas(64) Recent : std::array<Short, 2> {};
+    static constexpr size_t kRecentLines = 1 << 16;
 
-    Terms look_up(std::string_view word);
-    Terms work_out(std::string_view word);
+    Recent& recent_of(const ShortKey& key) const { return recent_[key.hash() % kRecentLines]; }
+    Terms look_up(std::string_view word, const ShortKey& key);
+    void work_out(std::string_view word);
     std::string stem(std::string word) const;
 
     std::unique_ptr<sb_stemmer, void (*)(sb_stemmer*)> stemmer_;
@@ -63,13 +65,17 @@ private:
     bool stems_by_accents_;
     TermTable stop_words_;
 
-    // Stemming costs ten times what a lookup does, so each word is stemmed once.
+    std::string term_;
+    std::string variant_;
+
+    // Stemming costs ten times what a lookup does, so its results are kept. Most words are found here, in
+    // memory from calloc, of which a backend that only runs queries touches little.
+    std::unique_ptr<void, void (*)(void*)> recent_memory_;
+    Recent* recent_;
+    // The others.
     TermTable seen_;
     std::vector<Known> known_;
     std::string spellings_;
-    std::string uncached_;
-    // Most words are found here, in one cache line.
-    std::vector<Recent> recent_{kRecentWords};
 };
 
 }  // namespace braid::text
