@@ -75,8 +75,17 @@ bool IndexReader::catch_up(Relation index, const Meta& meta) {
         read_log(index, meta, has_start ? stamp_.log_end : meta.stamp.log_start);
     if (!records)
         return false;
-    if (!has_start)
-        pending = std::make_shared<text::PendingRows>(meta.format);
+    if (!has_start) {
+        // Its memory serves again, unless a view still shows its rows.
+        const bool is_unused = pending && corpus_.use_count() == 1 && pending.use_count() == 2;
+        if (is_unused) {
+            corpus_.reset();
+            refs_.clear();
+            pending->clear();
+        } else {
+            pending = std::make_shared<text::PendingRows>(meta.format);
+        }
+    }
     pending->add_records(*records);
     corpus->pending = pending;
     corpus->pending_count = pending->count();

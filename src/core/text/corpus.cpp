@@ -19,7 +19,7 @@ Statistics Corpus::statistics(const Query& query) const {
         const Tombstones::Header& gone = dead->totals();
         statistics.rows += segment->doc_count() - segment->null_count() - (gone.count - gone.null_count);
         statistics.total_length += segment->total_length() - gone.total_length;
-        const std::vector<TermInfo> found = segment->find_all(query.terms);
+        const std::vector<TermInfo>& found = segment->find_all(query.terms);
         for (size_t term = 0; term < query.terms.size(); ++term) {
             if (query.terms[term].is_prefix) {
                 DocSet docs = docs_with_prefix(*segment, query.terms[term].text);
@@ -45,6 +45,8 @@ CorpusSearch::CorpusSearch(const Corpus& corpus, SearchTerms terms)
 
 void CorpusSearch::open_parts() {
     for (uint32_t part = 0; part < parts_.size(); ++part) {
+        if (!is_pending(part) && terms_.ranking != nullptr)
+            parts_[part].ranking.emplace(*corpus_.segments[part].segment, *terms_.ranking);
         for (const Query* query : terms_.required)
             require(part, *query);
         if (is_pending(part))
@@ -53,8 +55,6 @@ void CorpusSearch::open_parts() {
         parts_[part].rows.emplace(segment, terms_.ranking == nullptr ? kScanReadAhead / 8
                                            : terms_.accepts          ? kRowReadAhead
                                                                      : 0);
-        if (terms_.ranking != nullptr)
-            parts_[part].ranking.emplace(segment, *terms_.ranking);
     }
 }
 

@@ -31,6 +31,10 @@ public:
     void find(std::string_view term, Visit visit) const {
         if (const uint32_t id = whole_.find(term); id != TermTable::kAbsent)
             visit(whole_terms_[id]);
+        find_prefixes(term, visit);
+    }
+    template <class Visit>
+    void find_prefixes(std::string_view term, Visit visit) const {
         for (const size_t size : prefix_sizes_) {
             if (size > term.size())
                 break;

@@ -14,10 +14,9 @@ struct Place {
 
 }  // namespace
 
-void add_to_length(int32_t& length, const Occurrence& occurrence) {
-    if (occurrence.term[0] != kLabelMark && __builtin_add_overflow(length, occurrence.weight, &length))
-        throw Error(kLimitExceeded, "text is too long for a bm25 index with these field weights")
-            .with_hint("Use smaller weights, with fewer decimals.");
+void refuse_length() {
+    throw Error(kLimitExceeded, "text is too long for a bm25 index with these field weights")
+        .with_hint("Use smaller weights, with fewer decimals.");
 }
 
 void Inverter::add(std::string_view row_bytes, bool is_null, Occurrences occurrences) {

@@ -5,8 +5,13 @@
 
 namespace braid::text {
 
+[[noreturn]] void refuse_length();
+
 // Adds an occurrence to a row's length, and raises an error if the length would not fit.
-void add_to_length(int32_t& length, const Occurrence& occurrence);
+inline void add_to_length(int32_t& length, const Occurrence& occurrence) {
+    if (occurrence.term[0] != kLabelMark && __builtin_add_overflow(length, occurrence.weight, &length))
+        refuse_length();
+}
 
 // Collects rows in memory, and writes them as one segment.
 class Inverter {

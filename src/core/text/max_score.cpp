@@ -17,6 +17,7 @@ constexpr Doc kFirstWindow = 512;
 constexpr Doc kMinWindow = 4096;
 constexpr double kMaxNormGrowth = 1.25;
 constexpr uint32_t kMaxFrequencyTried = 32;
+constexpr size_t kUsualRuns = 64;
 
 struct Term {
     Postings postings;
@@ -65,6 +66,9 @@ private:
             }
         }
         terms_.reserve(query.terms.size());
+        by_rarity_.reserve(query.terms.size());
+        active_.reserve(query.terms.size());
+        norms_.reserve(kUsualRuns);
         for (uint32_t term = 0; term < query.terms.size(); ++term) {
             if (part_.query.doc_count(term) == 0 && is_required[term])
                 return false;

@@ -21,13 +21,13 @@ public:
     explicit PendingRows(RowFormat format) : format_(format) {}
 
     void add_records(std::string_view records);
+    // Keeps the memory. Nobody may be reading.
+    void clear();
 
     Doc count() const { return static_cast<Doc>(rows_.size()); }
     bool has_nulls() const { return !rows_.empty() && rows_.back().texts < count(); }
     int32_t length(Doc row) const { return rows_[row].length; }
-    std::string_view bytes(Doc row) const {
-        return std::string_view(row_bytes_).substr(size_t{row} * format_.width, format_.width);
-    }
+    std::string_view bytes(Doc row) const { return {&records_[rows_[row].offset], format_.width}; }
 
     // Both look at the first `count` rows. The second visits those that have any of the query's terms.
     Statistics statistics(const Query& query, Doc count) const;
@@ -35,25 +35,38 @@ public:
 
 private:
     struct Row {
+        uint32_t offset;
         int32_t length;
         // Of this row and all before it.
         uint32_t texts;
         uint64_t total_length;
     };
+    // One occurrence of a term.
     struct Place {
+        uint32_t earlier;  // the place before it in its bucket, or 0
+        uint32_t term_offset;
+        uint16_t term_size;
+        uint16_t check;  // more of the term's hash
         Doc row;
         uint32_t position;
         uint32_t weight;
     };
+    static constexpr size_t kBuckets = 1 << 14;
 
-    // Calls `visit(term of the query, places)` for each term of the rows that counts for it.
-    void visit_places(const Query& query, FunctionRef<void(uint32_t, std::span<const Place>)> visit) const;
+    std::string_view term_of(const Place& place) const {
+        return {&records_[place.term_offset], place.term_size};
+    }
+    // Calls `visit(term of the query, place)` for each place in the first `count` rows that counts for it. A
+    // term's places come from last to first.
+    void visit_places(const Query& query, Doc count, FunctionRef<void(uint32_t, const Place&)> visit) const;
 
     RowFormat format_;
+    std::string records_;
     std::vector<Row> rows_;
-    std::string row_bytes_;
-    TermTable terms_;
-    std::vector<std::vector<Place>> places_;
+    // Every backend that searches adds every new row, so that is kept cheap: a place is only linked to the
+    // last one with the same hash.
+    std::vector<Place> places_ = std::vector<Place>(1);
+    std::vector<uint32_t> buckets_;
 };
 
 }  // namespace braid::text

@@ -111,23 +111,30 @@ TermInfo Segment::find(std::string_view term) const {
     return find_in(block_of(term), term);
 }
 
-std::vector<TermInfo> Segment::find_all(std::span<const QueryTerm> terms) const {
+const std::vector<TermInfo>& Segment::find_all(const std::vector<QueryTerm>& terms) const {
     constexpr size_t kExpectedBytes = 512;
-    std::vector<TermInfo> found(terms.size());
-    if (blocks_.empty())
-        return found;
-    std::vector<size_t> blocks(terms.size());
-    for (size_t i = 0; i < terms.size(); ++i) {
-        blocks[i] = block_of(terms[i].text);
-        source_->expect(blocks_[blocks[i]].offset, blocks_[blocks[i]].size);
-    }
-    for (size_t i = 0; i < terms.size(); ++i) {
+    constexpr size_t kGroup = 32;
+    if (!terms.empty() && terms == last_terms_)
+        return last_found_;
+    last_terms_.clear();
+    last_found_.assign(terms.size(), {});
+    for (size_t first = 0; first < terms.size() && !blocks_.empty(); first += kGroup) {
         check_interrupts();
-        found[i] = find_in(blocks[i], terms[i].text);
-        source_->expect(size_t{found[i].offset} + found[i].positions_size,
-                        std::min<size_t>(found[i].docs_size, kExpectedBytes));
+        const size_t count = std::min(kGroup, terms.size() - first);
+        std::array<size_t, kGroup> blocks;
+        for (size_t i = 0; i < count; ++i) {
+            blocks[i] = block_of(terms[first + i].text);
+            source_->expect(blocks_[blocks[i]].offset, blocks_[blocks[i]].size);
+        }
+        for (size_t i = 0; i < count; ++i) {
+            const TermInfo& found = last_found_[first + i] = find_in(blocks[i], terms[first + i].text);
+            source_->expect(size_t{found.offset} + found.positions_size,
+                            std::min<size_t>(found.docs_size, kExpectedBytes));
+        }
     }
-    return found;
+    if (terms.size() <= kGroup)
+        last_terms_ = terms;
+    return last_found_;
 }
 
 TermCursor::TermCursor(const Segment& segment, std::string_view from, size_t block)

@@ -78,7 +78,9 @@ public:
     // Its doc_count is 0 if the segment lacks the term.
     TermInfo find(std::string_view term) const;
     // The same for several terms, whose reads overlap. It also starts to load their postings.
-    std::vector<TermInfo> find_all(std::span<const QueryTerm> terms) const;
+    // The result is valid until the next call, which costs little if it is for the same terms: a query is
+    // counted, and then run.
+    const std::vector<TermInfo>& find_all(const std::vector<QueryTerm>& terms) const;
     // A cursor that is to take every term in turn should read ahead, past each term's end.
     Postings postings(size_t read_ahead = 0) const {
         return {*source_, doc_count(), footer_.format.is_weighted != 0, read_ahead};
@@ -108,6 +110,9 @@ private:
     std::vector<DictionaryBlock> blocks_;
     // The first eight bytes of each block's first term, as a number: most of a lookup touches only these.
     std::vector<uint64_t> block_keys_;
+
+    mutable std::vector<QueryTerm> last_terms_;
+    mutable std::vector<TermInfo> last_found_;
 };
 
 // The terms of a segment in order, from the first that is not below `from`.

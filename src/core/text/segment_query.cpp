@@ -34,7 +34,7 @@ DocSet docs_with_prefix(const Segment& segment, std::string_view prefix) {
 
 SegmentQuery::SegmentQuery(const Segment& segment, const Query& query) : segment_(segment), query_(query) {
     terms_.reserve(query.terms.size());
-    const std::vector<TermInfo> found = segment.find_all(query.terms);
+    const std::vector<TermInfo>& found = segment.find_all(query.terms);
     for (size_t i = 0; i < found.size(); ++i)
         terms_.push_back(query.terms[i].is_prefix ? unite(query.terms[i].text) : Term{found[i], nullptr});
 }
