@@ -328,19 +328,33 @@ def _size(database: Database) -> int:
     return int(database.value("SELECT pg_relation_size('words')"))
 
 
+_NINE_MORE_TIMES = """
+    WITH cut AS (
+        SELECT *, length(body) / 2 + strpos(substr(body, length(body) / 2 + 1), ' ') AS at FROM items
+    ), halves AS MATERIALIZED (SELECT id, left(body, at) AS head, substr(body, at + 1) AS tail FROM cut)
+    INSERT INTO items SELECT a.id + copy * {rows}, a.head || b.tail
+    FROM generate_series(1, 9) copy, halves a, halves b WHERE b.id = (a.id + copy) % {rows}
+"""
+
+
 @case("text")
 def scale(bench: Bench, spec: str) -> None:
-    """Top 10 on a tenth of the rows, and on all. The second ratio leaves out an empty query."""
-    tenth = _indexed(bench, OURS, f"text:{len(_passages(spec)) // 10}")
-    whole = _indexed(bench, OURS, spec)
+    """Top 10 on a tenth of the rows, on all, and on ten times as many.
+
+    The added rows are synthetic: each is the first half of one passage and the second of another.
+    """
+    rows = len(_passages(spec))
+    databases = {
+        "A tenth": _indexed(bench, OURS, f"text:{rows // 10}"),
+        "All": _indexed(bench, OURS, spec),
+        "Ten times": bench.database(OURS, spec, _INDEX[OURS], _NINE_MORE_TIMES.format(rows=rows)),
+    }
     bench.start_timing()
     for kind in RANKED_KINDS:
-        empty = whole.queries(_EMPTY.format(10), _queries(kind))
-        times = race({"A tenth": _top(tenth, kind), "All": _top(whole, kind), "": empty}, 0.5)
-        floor = times.pop("")
-        small, large = times.values()
-        net = ratio(large - floor, small - floor)
-        bench.row({"Queries": kind, **_cells(times), "Ratio": ratio(large, small), "Net": net})
+        times = race({size: _top(database, kind) for size, database in databases.items()}, 0.5)
+        tenth, whole, tenfold = times.values()
+        growth = {"All / a tenth": ratio(whole, tenth), "Ten times / all": ratio(tenfold, whole)}
+        bench.row({"Queries": kind, **_cells(times), **growth})
 
 
 @case()

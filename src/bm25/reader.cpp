@@ -31,10 +31,12 @@ size_t IndexReader::rows_to_find(size_t wanted) const {
 }
 
 void IndexReader::note_scan(size_t wanted, size_t given) {
+    constexpr double kHeadroom = 1.25;
     constexpr double kMaxOverrun = 3;
-    constexpr double kDecay = 0.99;
-    const double overrun = static_cast<double>(given) / static_cast<double>(wanted);
-    overrun_ = std::clamp(std::max(overrun, overrun_ * kDecay), 1.0, kMaxOverrun);
+    constexpr double kDecay = 0.998;
+    const double overrun =
+        given > wanted ? kHeadroom * static_cast<double>(given) / static_cast<double>(wanted) : 1;
+    overrun_ = std::min(std::max(overrun, overrun_ * kDecay), kMaxOverrun);
 }
 
 View IndexReader::view(Relation index) {

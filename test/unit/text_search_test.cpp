@@ -216,7 +216,7 @@ TEST(TextSearch, PrunedEqualsExhaustive) {
 // Many terms in nearly every row overflow a window's list of candidates.
 TEST(TextSearch, EveryInstructionSetScoresAlike) {
     RandomCorpus data(9, "");
-    data.add_segment(30000);
+    data.add_segment(50000);
     data.add_pending(0);
     std::string words;
     for (int i = 1; i < 600; ++i)

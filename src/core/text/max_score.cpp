@@ -12,10 +12,7 @@ namespace braid::text {
 namespace {
 
 // Early windows are small, so that there is a threshold before much is read.
-constexpr Doc kFirstWindow = 512;
-// A window ends where rows get this much longer, which would loosen its bounds.
-constexpr Doc kMinWindow = 4096;
-constexpr double kMaxNormGrowth = 1.25;
+constexpr Doc kFirstWindow = 1024;
 constexpr uint32_t kMaxFrequencyTried = 32;
 constexpr size_t kUsualRuns = 64;
 
@@ -93,16 +90,9 @@ private:
         if (begin_ >= segment_.doc_count())
             return false;
         end_ = std::min(begin_ + size, segment_.doc_count());
-        const std::span<const Run> runs = segment_.runs();
-        while (runs[first_run_].end <= begin_)
-            ++first_run_;
-        runs_ = &runs[first_run_];
-        norms_.assign(1, scorer_.norm(runs_[0].length));
-        for (size_t run = 1; runs_[run - 1].end < end_; ++run) {
-            norms_.push_back(scorer_.norm(runs_[run].length));
-            if (norms_.back() > norms_[0] * kMaxNormGrowth && runs_[run - 1].end >= begin_ + kMinWindow)
-                end_ = runs_[run - 1].end;
-        }
+        while (runs_->end <= begin_)
+            ++runs_;
+        norms_.assign(1, scorer_.norm(runs_->length));
         return true;
     }
 
@@ -133,6 +123,8 @@ private:
             rest -= active_[leading++]->bound;
         } while (rest > top_.threshold() && !active_[0]->is_required);
 
+        for (const Run* run = runs_; run->end < end_; ++run)
+            norms_.push_back(scorer_.norm(run[1].length));
         window_.open(begin_, end_, runs_, norms_.data());
         if (part_.allowed != nullptr && uint64_t{allowed_count_} * (leading + 1) * 2 < postings) {
             window_.take_docs(*part_.allowed);
@@ -202,8 +194,7 @@ private:
     // The window, and the runs of equal length that it touches.
     Doc begin_ = 0;
     Doc end_ = 0;
-    size_t first_run_ = 0;
-    const Run* runs_ = nullptr;
+    const Run* runs_ = segment_.runs().data();
     std::vector<double> norms_;
     std::vector<Term*> active_;
     Points unread_ = 0;  // the sum of the bounds of the terms not yet added to the candidates

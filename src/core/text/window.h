@@ -10,7 +10,7 @@ namespace braid::text {
 // on whether a row has a term, which could not be predicted.
 class Window {
 public:
-    static constexpr Doc kMaxSize = 16384;
+    static constexpr Doc kMaxSize = 32768;
 
     // Starts with no candidates. `norms` are those of `runs`, the first of which holds `begin`.
     void open(Doc begin, Doc end, const Run* runs, const double* norms);
