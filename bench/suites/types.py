@@ -308,13 +308,13 @@ def halfvec(bench: Bench, spec: str) -> None:
     _queries(bench, spec, "halfvec")
 
 
-@case("passages")
+@case("passages:100000")
 def bit(bench: Bench, spec: str) -> None:
     """The same for the signs of the elements, by Hamming distance."""
     _queries(bench, spec, "bit")
 
 
-@case("fashion:20000")
+@case("fashion:10000")
 def sparsevec(bench: Bench, spec: str) -> None:
     """The same for sparsevec. Half of the pixels in `fashion` are zero."""
     _queries(bench, spec, "sparsevec")
@@ -326,13 +326,13 @@ def halfvec_writes(bench: Bench, spec: str) -> None:
     _writes(bench, spec, "halfvec")
 
 
-@case("passages")
+@case("passages:100000")
 def bit_writes(bench: Bench, spec: str) -> None:
     """The same for bit."""
     _writes(bench, spec, "bit")
 
 
-@case("fashion:20000")
+@case("fashion:10000")
 def sparsevec_writes(bench: Bench, spec: str) -> None:
     """The same for sparsevec."""
     _writes(bench, spec, "sparsevec")

@@ -106,7 +106,12 @@ void Calibration::measure(const Model& model, ListStore& store, std::span<const 
     const float limit = std::min(shortlist.cutoff(), static_cast<float>(farthest));
     for (const Neighbor& neighbor : nearest) {
         reaches_.add(prober.remoteness(neighbor.row.rank, shortlist.cutoff()));
-        margins_.add((neighbor.row.estimate - limit) / neighbor.row.error);
+        // Where floats ran out, nothing was measured, and a query of another length may need any margin.
+        const float margin = (neighbor.row.estimate - limit) / neighbor.row.error;
+        margins_.add(std::isfinite(margin) && std::isfinite(neighbor.row.error) &&
+                             neighbor.row.error > kLeastDistance
+                         ? margin
+                         : kTruthMargin);
     }
 }
 

@@ -155,6 +155,9 @@ private:
             terms.sum_factor = step;
             const auto entries = static_cast<float>(codec_.quantizer_.shape().subvectors);
             terms.sum_offset = -step * entries * simd::kByteTableZero;
+            // No table can be made from a query of such a length, so no row has an estimate.
+            if (unit_factor(step) == 0 && simd::largest_magnitude(query) > 0)
+                terms.sum_offset = std::numeric_limits<float>::quiet_NaN();
             return step * entries / 2;
         }
         void sum(const std::byte* codes, size_t count, ptrdiff_t ahead, float* sums) const override {

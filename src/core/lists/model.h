@@ -127,5 +127,7 @@ private:
 
 // What float arithmetic may add to a distance, relative to the terms that it is summed from.
 inline constexpr float kRounding = 2e-5F;
+// Distances under this are too small for floats to tell apart.
+inline constexpr float kLeastDistance = 1e-30F;
 
 }  // namespace braid::lists

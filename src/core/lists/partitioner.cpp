@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "core/cluster/kmeans.h"
-#include "core/lists/codec.h"
+#include "core/lists/model.h"
 #include "core/random.h"
 #include "core/simd/distance.h"
 
@@ -39,7 +39,7 @@ public:
     void score(std::span<const float> query, float* scores) const override {
         std::vector<float> vector(query.begin(), query.end());
         if (is_product_)
-            simd::scale(vector, unit_factor(std::sqrt(simd::inner_product(query, query))));
+            normalize_for(Metric::cosine, vector);
         else
             simd::add_scaled(query, -1, finder_.mean().data(), vector.data());
         Matrix products;

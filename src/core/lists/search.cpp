@@ -164,8 +164,7 @@ void Prober::aim_at(uint32_t list) {
     } else {
         terms_.base = 0;
     }
-    // Distances too small for a float must not pass for equal.
-    slack_ = std::max(slack_, 1e-30F);
+    slack_ = std::max(slack_, kLeastDistance);
     terms_.base -= slack_;
     // A quantizer's error points in a random direction, so as a rule little of it lies along the query.
     terms_.error_factor = is_strict_ ? length : length / std::sqrt(static_cast<float>(offset_.size()));

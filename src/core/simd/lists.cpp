@@ -116,7 +116,7 @@ size_t estimate(const RowTermArrays& rows, ptrdiff_t ahead, const ListTerms& ter
         hn::StoreU(value, d, &sums[i]);
         const auto bound =
             hn::NegMulAdd(hn::LoadU(d, rows.errors + i), hn::Set(d, margin * list.error_factor), value);
-        const auto is_above = hn::Gt(bound, hn::Set(d, cutoff));
+        const auto is_above = hn::And(hn::Gt(bound, hn::Set(d, cutoff)), hn::Lt(bound, hn::Inf(d)));
         if (HWY_LIKELY(hn::AllTrue(d, is_above)))
             return;
         uint8_t bytes[8] = {};

@@ -37,7 +37,7 @@ struct ListTerms {
 };
 
 // Replaces each sum by its estimate. Writes the places of the rows for which estimate - margin * error is
-// not above `cutoff`, NaN included, and returns how many they are.
+// not above `cutoff`, or has overflowed, and returns how many they are.
 size_t estimate_rows(const RowTermArrays& rows, ptrdiff_t ahead, const ListTerms& list, float margin,
                      float cutoff, std::span<float> sums, uint32_t* places);
 
