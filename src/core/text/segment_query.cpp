@@ -80,7 +80,7 @@ void SegmentQuery::add_docs(uint32_t term, DocSet& docs) const {
     postings(term).visit([&](Doc doc, uint32_t) { docs.insert(doc); });
 }
 
-// Tests the docs of the rarest word that is wanted, or every text if all are negated.
+// Tests the docs of the rarest word that is wanted. If all are negated, it takes every text that has none.
 void SegmentQuery::add_matches(const Conjunction& conjunction, DocSet& docs) const {
     const Slot* rarest = nullptr;
     for (const Phrase& phrase : conjunction) {
@@ -91,10 +91,11 @@ void SegmentQuery::add_matches(const Conjunction& conjunction, DocSet& docs) con
         }
     }
     if (rarest == nullptr) {
-        ConjunctionTest test(*this, conjunction);
+        DocSet excluded(segment_.doc_count());
+        for (const Phrase& phrase : conjunction)
+            add_matches({{phrase.slots, false}}, excluded);
         for (Doc doc = segment_.null_count(); doc < segment_.doc_count(); ++doc) {
-            check_interrupts();
-            if (test.accepts(doc))
+            if (!excluded.contains(doc))
                 docs.insert(doc);
         }
         return;
