@@ -2,14 +2,18 @@
 
 from bench.data import text, vectors
 from bench.data.embedding import Vectors
+from bench.databases import Database
 from bench.harness import OURS, Bench, case
 from bench.recall import sql_searcher
 from bench.report import duration, ratio
 from bench.timing import Parameter, race
+from scripts.server import SUPERUSER
 
 CANDIDATES = 100
 TARGET_RECALL = 0.95
 QUERIES = 200
+FEW_QUERIES = 25
+SHARDS = 3
 
 _PRIMARY_KEY = "ALTER TABLE items ADD PRIMARY KEY (id)"
 _HNSW = "CREATE INDEX ON items USING hnsw (embedding vector_cosine_ops)"
@@ -38,6 +42,10 @@ _PEERS = f"""
         FROM (SELECT id FROM items ORDER BY body <@> to_bm25query($2, 'words')
               LIMIT {CANDIDATES}) words
     ) hits GROUP BY id ORDER BY score DESC LIMIT 10"""
+
+
+def _with(argument: str) -> str:
+    return _ONE_CALL.replace("key =>", f"{argument}, key =>")
 
 
 def _passages(spec: str) -> vectors.Dataset:
@@ -97,6 +105,13 @@ def _partitioned(count: int) -> str:
         DROP TABLE whole"""
 
 
+def _time_all_and_one(database: Database, spec: str) -> dict[str, str]:
+    questions = _questions(_passages(spec).queries)[:FEW_QUERIES]
+    statements = {"All parts": _ONE_CALL, "One part": _with("""filter => '{"id": 7}'""")}
+    times = race({name: database.queries(sql, questions) for name, sql in statements.items()}, 1)
+    return {name: duration(seconds) for name, seconds in times.items()}
+
+
 @case("hybrid:50000")
 def partitions(bench: Bench, spec: str) -> None:
     """hybrid_search over hash partitions of `id`: all of them, and one that a filter picks."""
@@ -105,14 +120,59 @@ def partitions(bench: Bench, spec: str) -> None:
         for count in (1, 10, 500)
     }
     bench.start_timing()
-    questions = _questions(_passages(spec).queries)[:25]
-    pruned = _ONE_CALL.replace("key =>", """filter => '{"id": 7}', key =>""")
     for count, database in databases.items():
-        statements = {"All partitions": _ONE_CALL, "One partition": pruned}
-        times = race(
-            {name: database.queries(sql, questions) for name, sql in statements.items()}, 1
-        )
-        bench.row({"Partitions": count, **{name: duration(time) for name, time in times.items()}})
+        bench.row({"Partitions": count, **_time_all_and_one(database, spec)})
+
+
+@case("hybrid:50000")
+def shards(bench: Bench, spec: str) -> None:
+    """The same over three postgres_fdw shards, which are databases of the same server."""
+    setup = """
+        CREATE SCHEMA dblink; CREATE EXTENSION dblink SCHEMA dblink; CREATE EXTENSION postgres_fdw;
+        CREATE TABLE items (id int, body text, embedding vector) PARTITION BY HASH (id)"""
+    for number in range(SHARDS):
+        keep_own = f"""{_partitioned(SHARDS)};
+            ALTER TABLE items DETACH PARTITION items_{number};
+            DROP TABLE items;
+            ALTER TABLE items_{number} RENAME TO items"""
+        shard = bench.database(OURS, spec, _OUR_INDEXES, keep_own)
+        setup += f""";
+            CREATE SERVER shard_{number} FOREIGN DATA WRAPPER postgres_fdw OPTIONS
+                (host '{shard.server.folder}', port '{shard.server.port}', dbname '{shard.name}');
+            CREATE USER MAPPING FOR CURRENT_USER SERVER shard_{number} OPTIONS (user '{SUPERUSER}');
+            CREATE FOREIGN TABLE items_{number} PARTITION OF items
+                FOR VALUES WITH (MODULUS {SHARDS}, REMAINDER {number})
+                SERVER shard_{number} OPTIONS (table_name 'items')"""
+    coordinator = bench.database(OURS, "", _OUR_INDEXES, setup)
+    bench.start_timing()
+    bench.row({"Shards": SHARDS, **_time_all_and_one(coordinator, spec)})
+
+
+@case("hybrid")
+def sides(bench: Bench, spec: str) -> None:
+    """hybrid_search's two sides one after the other, at once, and as it chooses by default."""
+    database = bench.database(OURS, spec, _OUR_INDEXES, _PRIMARY_KEY)
+    questions = _questions(_passages(spec).queries)[:FEW_QUERIES]
+    ways: dict[str, dict[str, object]] = {
+        "In turn": {"max_parallel_workers_per_gather": 0},
+        "At once": {"parallel_setup_cost": 0},
+        "Default": {},
+    }
+
+    def measure(place: str, candidates: int) -> None:
+        statement = _with(f"candidates => {candidates}")
+        contenders = {
+            way: database.queries(statement, questions, settings=settings)
+            for way, settings in ways.items()
+        }
+        times = {way: duration(seconds) for way, seconds in race(contenders, 1).items()}
+        bench.row({"Pages": place, "Candidates": f"{candidates:,}", **times})
+
+    bench.start_timing()
+    for candidates in (CANDIDATES, 2000, 10000):
+        measure("in shared buffers", candidates)
+    with bench.restarted("-c shared_buffers=2MB -c debug_io_direct=data"):
+        measure("on disk", CANDIDATES)
 
 
 @case("hybrid")
@@ -120,9 +180,12 @@ def sizes(bench: Bench, spec: str) -> None:
     """Bytes a row of the table and of each index."""
     database = bench.database(OURS, spec, _OUR_INDEXES, _PRIMARY_KEY)
     bench.start_timing(prewarm=False)
-    bench.row(
-        database.value("""
-            SELECT json_object_agg(amname, round(pg_table_size(c.oid) / reltuples) ORDER BY c.oid)
-            FROM pg_class c JOIN pg_am ON pg_am.oid = relam WHERE c.oid >= 'items'::regclass
-              AND relnamespace = 'public'::regnamespace""")
-    )
+    with database.connect() as connection, connection.transaction(force_rollback=True):
+        connection.execute("""
+            CREATE INDEX ivfpq ON items USING ivfpq (embedding vector_cosine_ops);
+            CREATE INDEX hnsw_with_int ON items USING hnsw (embedding vector_cosine_ops, id);
+            CREATE TABLE halfvec_items AS SELECT id, body, embedding::halfvec FROM items""")
+        found = connection.execute("""
+            SELECT relname::text, pg_table_size(oid) / (SELECT count(*) FROM items) FROM pg_class
+            WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i') ORDER BY oid""")
+        bench.row(dict(found.fetchall()))

@@ -6,6 +6,7 @@
 
 #include "fusion/hybrid_worker.h"
 #include "pg/tid.h"
+#include "types/text_datum.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -62,11 +63,13 @@ void HybridParts::prune() {
 }
 
 // A TopK node adapts to the values by itself, but a plan for known ones opens only the partitions it needs.
+// Citus makes no generic plans.
 Statement HybridParts::statement_for(const Part& part) const {
     using Kind = Statement::Kind;
-    return Statement(part.is_remote()                                ? Kind::remote
-                     : table_.has_children() && !table_.is_sharded() ? Kind::planned_for_values
-                                                                     : Kind::generic);
+    if (part.is_remote())
+        return Statement(Kind::remote);
+    const bool needs_values = table_.is_distributed() || (table_.has_children() && !table_.is_sharded());
+    return Statement(needs_values ? Kind::planned_for_values : Kind::generic);
 }
 
 // Each side has a connection of its own, so that a shard searches both at the same time.
@@ -123,6 +126,8 @@ Value HybridParts::bind(const SideQuery& words) {
         return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("bm25query"),
                                ObjectIdGetDatum(schema_));
     })};
+    if (table_.is_distributed())
+        return bind_on_citus(words, query_type[0]);
     const Requests requests = ask(kTextSide, [&](Statement& statement, uint32_t part) {
         const bool is_local_part = table_.is_sharded() && !parts_[part].is_remote();
         statement << "SELECT " << qualified(schema_, is_local_part ? "bm25_part_query" : "to_bm25query")
@@ -153,15 +158,47 @@ Value HybridParts::bind(const SideQuery& words) {
     return {query_type[0], merge.run()[0][0].value};
 }
 
+Value HybridParts::bind_on_citus(const SideQuery& words, Oid query_type) const {
+    // Citus passes the command through format(), with the shard's name, which ends in its number.
+    Statement start(Statement::Kind::remote);
+    start << "SELECT " << qualified(schema_, "to_bm25query") << "(" << words.value
+          << ", pg_catalog.shard_name(" << Value::of_text(words.index.name) << "::regclass, ";
+    std::string command;
+    for (const char character : start.text())
+        command.append(character == '%' ? 2 : 1, character);
+    command += "substring(%L FROM '([0-9]+)\"?$')::bigint))";
+
+    Statement gather;
+    gather << "SELECT " << qualified(schema_, "bm25_merge") << "(result::" << type_name(query_type)
+           << ") FILTER (WHERE success), pg_catalog.min(result) FILTER (WHERE NOT success) "
+              "FROM pg_catalog.run_command_on_shards("
+           << Value{REGCLASSOID, ObjectIdGetDatum(parts_[0].table)} << ", " << Value::of_text(command) << ")";
+    const Rows gathered = gather.run();
+    const NullableDatum bound = gathered[0][0];
+    const NullableDatum failure = gathered[0][1];
+    if (bound.isnull || !failure.isnull)
+        throw Error(ERRCODE_CONNECTION_FAILURE,
+                    strformat("could not get the statistics of every shard of table \"%s\"", table_.name()))
+            .with_detail(failure.isnull ? "It has no shard."
+                                        : std::string(types::bytes_of_datum(failure.value)));
+    return {query_type, bound.value};
+}
+
+void HybridParts::write_whole_row(Statement& statement, const Part& part) const {
+    statement << ", ROW(" << table_.column_list() << ")";
+    if (!part.is_remote())
+        statement << "::" << type_name(table_.row_type());
+}
+
 void HybridParts::write_argument(Statement& statement, Side side, const SideQuery& query,
                                  const Part& part) const {
     if (side == kVectorSide)
         statement << query.value << "::" << type_name(query.index.type);
+    else if (part.is_remote() || table_.is_distributed())
+        statement << query.value;
     else if (!table_.is_sharded())
         statement << qualified(schema_, "to_bm25query") << "(" << query.value << ", "
                   << pg::call(quote_literal_cstr, query.index.name.c_str()) << ")";
-    else if (part.is_remote())
-        statement << query.value;
     else  // From the aggregate the planner knows that the parameter is bound, and looks for no index to bind
           // it to.
         statement << "(SELECT " << qualified(schema_, "bm25_merge") << "(" << query.value << "))";
@@ -176,6 +213,9 @@ HybridParts::Requests HybridParts::ask_for_candidates(Side side, const SideQuery
         write_argument(statement, side, query, parts_[part]);
         for (const Column& column : key_)
             statement << ", " << column.name;
+        // Citus keeps no snapshot from one statement to the next, so a position would not hold.
+        if (table_.is_distributed())
+            write_whole_row(statement, parts_[part]);
         statement << " FROM " << parts_[part].source << " WHERE "
                   << (index.predicate.empty() ? "true" : index.predicate);
         if (side == kTextSide) {
@@ -199,7 +239,9 @@ BySide<std::vector<Candidate>> HybridParts::find(const BySide<std::optional<Side
         requests[kVectorSide] = ask_for_candidates(kVectorSide, *embedding, count);
     if (const std::optional<SideQuery>& words = queries[kTextSide])
         requests[kTextSide] = ask_for_candidates(
-            kTextSide, {words->index, table_.is_sharded() ? bind(*words) : words->value}, count);
+            kTextSide,
+            {words->index, table_.is_sharded() || table_.is_distributed() ? bind(*words) : words->value},
+            count);
 
     std::vector<Oid> types = {OIDOID, TIDOID, FLOAT8OID};
     for (const Column& column : key_)
@@ -227,6 +269,12 @@ BySide<std::vector<Candidate>> HybridParts::find(const BySide<std::optional<Side
 }
 
 std::vector<Datum> HybridParts::fetch(std::span<const FusedRow> rows) {
+    std::vector<Datum> whole_rows;
+    if (table_.is_distributed()) {
+        for (const FusedRow& row : rows)
+            whole_rows.push_back(row.any().key[key_.size()].value);
+        return whole_rows;
+    }
     // A position holds only under the snapshot that found it, which on a shard is that side's.
     const auto lane_of = [&](const Candidate& row) {
         return parts_[row.part].is_remote() ? row.side : kVectorSide;
@@ -240,9 +288,8 @@ std::vector<Datum> HybridParts::fetch(std::span<const FusedRow> rows) {
                     tids.push_back(PointerGetDatum(&row.any().tid));
             if (tids.empty())
                 return;
-            statement << "SELECT tableoid, ctid, ROW(" << table_.column_list() << ")";
-            if (!parts_[part].is_remote())
-                statement << "::" << type_name(table_.row_type());
+            statement << "SELECT tableoid, ctid";
+            write_whole_row(statement, parts_[part]);
             statement << " FROM " << parts_[part].source << " WHERE ctid OPERATOR(pg_catalog.=) ANY ("
                       << array_of(TIDOID, tids) << ")";
             if (table_.has_children() && !table_.is_sharded())
@@ -259,7 +306,6 @@ std::vector<Datum> HybridParts::fetch(std::span<const FusedRow> rows) {
             by_position[{request.part, DatumGetObjectId(found[i][kTable].value),
                          pg::tid_number(tid_of(found[i]))}] = found[i][kWholeRow].value;
     }
-    std::vector<Datum> whole_rows;
     for (const FusedRow& row : rows) {
         const auto found = by_position.find({row.any().part, row.any().table, pg::tid_number(row.any().tid)});
         // A policy may call a volatile function, and so hide a row that it has just shown.

@@ -50,8 +50,10 @@ private:
 
     void prune();
 
+    Value bind_on_citus(const SideQuery& words, Oid query_type) const;
     Requests ask_for_candidates(Side side, const SideQuery& query, size_t count);
     void write_argument(Statement& statement, Side side, const SideQuery& query, const Part& part) const;
+    void write_whole_row(Statement& statement, const Part& part) const;
     void write_index_lookup(Statement& statement, const Part& part, const SearchedIndex& index) const;
 
     const HybridTable& table_;

@@ -5,6 +5,7 @@
 #include "fusion/hybrid_statement.h"
 #include "index/method.h"
 #include "pg/list.h"
+#include "planner/citus.h"
 
 extern "C" {
 #include "access/amapi.h"
@@ -141,6 +142,7 @@ HybridTable::HybridTable(Oid table) {
         if (is_sharded_)
             descendants_ = find_all_inheritors(table, AccessShareLock, nullptr);
     });
+    is_distributed_ = planner::is_citus_table(table);
     if (is_sharded_ && pg::call(check_enable_rls, table, InvalidOid, false) == RLS_ENABLED)
         throw Error(
             ERRCODE_FEATURE_NOT_SUPPORTED,
@@ -154,7 +156,7 @@ HybridTable::~HybridTable() {
 }
 
 bool HybridTable::is_parallel_safe() const {
-    return !RelationUsesLocalBuffers(table_) && pg::call([&] {
+    return !is_distributed_ && !RelationUsesLocalBuffers(table_) && pg::call([&] {
         for (int i = 0; i < list_length(descendants_); ++i)
             if (HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(list_nth_oid(descendants_, i)));
                 row == nullptr ||
@@ -202,7 +204,7 @@ std::vector<Column> HybridTable::key(const char* names) const {
                 column(NameStr(TupleDescAttr(table_->rd_att, index->rd_index->indkey.values[i] - 1)->attname),
                        "key"));
         index_close(index, NoLock);
-    } else if (is_sharded_) {
+    } else if (is_sharded_ || is_distributed_) {
         throw Error(kInvalidParameter, strformat("sharded table \"%s\" has no primary key", name()))
             .with_hint("Name the columns that identify a row, as in key => 'id'.");
     }

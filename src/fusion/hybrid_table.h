@@ -67,6 +67,8 @@ public:
 
     // Some partition is a foreign table.
     bool is_sharded() const { return is_sharded_; }
+    // Citus has its rows, and sends each statement to its shards.
+    bool is_distributed() const { return is_distributed_; }
     Part whole() const;
     // The whole table, or each partition of a sharded one, those on this server first.
     std::vector<Part> parts() const;
@@ -80,6 +82,7 @@ private:
     Relation table_ = nullptr;
     List* descendants_ = NIL;
     bool is_sharded_ = false;
+    bool is_distributed_ = false;
 };
 
 }  // namespace braid::fusion

@@ -7,6 +7,7 @@
 #include "bm25/reader.h"
 #include "pg/compat.h"
 #include "pg/memory.h"
+#include "planner/citus.h"
 #include "types/text_datum.h"
 
 extern "C" {
@@ -234,6 +235,8 @@ private:
     Counted add_binding(Bm25Query& query, Target target) {
         const Opened opened(target.index);
         opened.check_rights(target.role);
+        if (is_citus_table(RelationGetRelid(opened.heap())))
+            throw foreign_rows_error(opened);
         Bm25Query::Binding& binding = query.binding.emplace(opened.binding());
         if (pg::call(check_enable_rls, RelationGetRelid(opened.heap()), target.role, false) == RLS_ENABLED) {
             binding.statistics = count_visible_rows(opened.heap(), target.has_children,
@@ -263,9 +266,8 @@ private:
 
     static Error foreign_rows_error(const Opened& opened) {
         return Error(ERRCODE_FEATURE_NOT_SUPPORTED,
-                     strformat("index \"%s\" has no statistics of the table's foreign %s",
-                               RelationGetRelationName(opened.index()),
-                               opened.is_partitioned() ? "partitions" : "children"))
+                     strformat("index \"%s\" has no statistics of the table's rows on other servers",
+                               RelationGetRelationName(opened.index())))
             .with_hint("Use hybrid_search, or body <@> (SELECT bm25_table_query(NULL::the_table, 'words')).");
     }
 

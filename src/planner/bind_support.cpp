@@ -3,6 +3,7 @@
 
 #include "pg/list.h"
 #include "planner/bind.h"
+#include "planner/citus.h"
 #include "types/text_datum.h"
 
 extern "C" {
@@ -113,6 +114,17 @@ void replan_after_config_changes() {
         pg::call(CacheRegisterSyscacheCallback, TSCONFIGOID, replan, Datum{0});
 }
 
+Node* text_constant(std::string_view text) {
+    return as_node(pg::call(makeConst, TEXTOID, -1, InvalidOid, -1, types::text_datum(text), false, false));
+}
+
+Node* name_constant(Oid relation) {
+    return text_constant(pg::call([&] {
+        return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
+                                          get_rel_name(relation));
+    }));
+}
+
 // Rewrites the query argument of one call.
 class Binder {
 public:
@@ -127,7 +139,7 @@ public:
             return nullptr;
         operand_ = trace_operand(root_, operand);
         if (index_name_ != nullptr)
-            return bind_by_name(operand);
+            return is_citus_table(operand_.table) ? nullptr : bind_by_name(operand);
         if (const Oid index = index_for(operand_, is_unbound_); OidIsValid(index))
             return bind_to(index);
         if (is_unbound_ && use_ != Use::highlight)
@@ -198,6 +210,12 @@ private:
     }
 
     Node* bind_to(Oid index) {
+        // Citus sends the query on as SQL, which cannot hold our call. This one gets the shards to refuse,
+        // and to say what to write.
+        if (use_ == Use::score && is_citus_table(operand_.table))
+            return is_unbound_
+                       ? extension_.call("to_bm25query", std::array{text_constant(""), name_constant(index)})
+                       : nullptr;
         if (use_ == Use::score)
             return at_run_time({query_, oid_constant(REGCLASSOID, index)});
         types::Bm25Query model{text::Syntax::any_word, "", binding_of(index)};
