@@ -14,10 +14,14 @@ TARGET_RECALL = 0.95
 QUERIES = 200
 FEW_QUERIES = 25
 SHARDS = 3
+TENANTS = 500
 
 _PRIMARY_KEY = "ALTER TABLE items ADD PRIMARY KEY (id)"
 _HNSW = "CREATE INDEX ON items USING hnsw (embedding vector_cosine_ops)"
 _OUR_INDEXES = f"{_HNSW}; CREATE INDEX ON items USING bm25 (body)"
+_TENANT_INDEXES = """
+    CREATE INDEX ON items USING hnsw (embedding vector_cosine_ops, tenant);
+    CREATE INDEX ON items USING bm25 (body, tenant)"""
 _PEER_INDEXES = (
     f"{_HNSW}; CREATE INDEX words ON items USING bm25 (body) WITH (text_config = 'english')"
 )
@@ -94,29 +98,35 @@ def query(bench: Bench, spec: str) -> None:
         )
 
 
+def _tenant_range(number: int, count: int) -> str:
+    return f"FOR VALUES FROM ({number * TENANTS // count}) TO ({(number + 1) * TENANTS // count})"
+
+
 def _partitioned(count: int) -> str:
-    return rf"""
+    partitions = "".join(
+        f"CREATE TABLE items_{number} PARTITION OF items {_tenant_range(number, count)};"
+        for number in range(count)
+    )
+    return f"""
         ALTER TABLE items RENAME TO whole;
-        CREATE TABLE items (LIKE whole) PARTITION BY HASH (id);
-        SELECT format('CREATE TABLE items_%s PARTITION OF items '
-                      'FOR VALUES WITH (MODULUS {count}, REMAINDER %1$s)', n)
-        FROM generate_series(0, {count - 1}) n \gexec
-        INSERT INTO items SELECT * FROM whole;
+        CREATE TABLE items (LIKE whole, tenant int) PARTITION BY RANGE (tenant);
+        {partitions}
+        INSERT INTO items SELECT *, id % {TENANTS} FROM whole;
         DROP TABLE whole"""
 
 
 def _time_all_and_one(database: Database, spec: str) -> dict[str, str]:
     questions = _questions(_passages(spec).queries)[:FEW_QUERIES]
-    statements = {"All parts": _ONE_CALL, "One part": _with("""filter => '{"id": 7}'""")}
+    statements = {"All rows": _ONE_CALL, "One tenant": _with("""filter => '{"tenant": 7}'""")}
     times = race({name: database.queries(sql, questions) for name, sql in statements.items()}, 1)
     return {name: duration(seconds) for name, seconds in times.items()}
 
 
 @case("hybrid:50000")
 def partitions(bench: Bench, spec: str) -> None:
-    """hybrid_search over hash partitions of `id`: all of them, and one that a filter picks."""
+    """hybrid_search over partitions by tenant: with no filter, and for one tenant of 500."""
     databases = {
-        count: bench.database(OURS, spec, _OUR_INDEXES, _partitioned(count))
+        count: bench.database(OURS, spec, _TENANT_INDEXES, _partitioned(count))
         for count in (1, 10, 500)
     }
     bench.start_timing()
@@ -129,21 +139,21 @@ def shards(bench: Bench, spec: str) -> None:
     """The same over three postgres_fdw shards, which are databases of the same server."""
     setup = """
         CREATE SCHEMA dblink; CREATE EXTENSION dblink SCHEMA dblink; CREATE EXTENSION postgres_fdw;
-        CREATE TABLE items (id int, body text, embedding vector) PARTITION BY HASH (id)"""
+        CREATE TABLE items (id int, body text, embedding vector, tenant int)
+            PARTITION BY RANGE (tenant)"""
     for number in range(SHARDS):
         keep_own = f"""{_partitioned(SHARDS)};
             ALTER TABLE items DETACH PARTITION items_{number};
             DROP TABLE items;
             ALTER TABLE items_{number} RENAME TO items"""
-        shard = bench.database(OURS, spec, _OUR_INDEXES, keep_own)
+        shard = bench.database(OURS, spec, _TENANT_INDEXES, keep_own)
         setup += f""";
             CREATE SERVER shard_{number} FOREIGN DATA WRAPPER postgres_fdw OPTIONS
                 (host '{shard.server.folder}', port '{shard.server.port}', dbname '{shard.name}');
             CREATE USER MAPPING FOR CURRENT_USER SERVER shard_{number} OPTIONS (user '{SUPERUSER}');
-            CREATE FOREIGN TABLE items_{number} PARTITION OF items
-                FOR VALUES WITH (MODULUS {SHARDS}, REMAINDER {number})
+            CREATE FOREIGN TABLE items_{number} PARTITION OF items {_tenant_range(number, SHARDS)}
                 SERVER shard_{number} OPTIONS (table_name 'items')"""
-    coordinator = bench.database(OURS, "", _OUR_INDEXES, setup)
+    coordinator = bench.database(OURS, "", _TENANT_INDEXES, setup)
     bench.start_timing()
     bench.row({"Shards": SHARDS, **_time_all_and_one(coordinator, spec)})
 

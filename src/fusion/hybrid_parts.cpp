@@ -283,15 +283,20 @@ std::vector<Datum> HybridParts::fetch(std::span<const FusedRow> rows) {
     for (const Side side : kSides) {
         const Requests asked = ask(side, [&](Statement& statement, uint32_t part) {
             std::vector<Datum> tids;
-            for (const FusedRow& row : rows)
-                if (row.any().part == part && lane_of(row.any()) == side)
+            std::vector<Datum> tables;
+            for (const FusedRow& row : rows) {
+                if (row.any().part == part && lane_of(row.any()) == side) {
                     tids.push_back(PointerGetDatum(&row.any().tid));
+                    tables.push_back(ObjectIdGetDatum(row.any().table));
+                }
+            }
             if (tids.empty())
                 return;
             statement << "SELECT tableoid, ctid";
             write_whole_row(statement, parts_[part]);
             statement << " FROM " << parts_[part].source << " WHERE ctid OPERATOR(pg_catalog.=) ANY ("
-                      << array_of(TIDOID, tids) << ")";
+                      << array_of(TIDOID, tids) << ") AND tableoid OPERATOR(pg_catalog.=) ANY ("
+                      << array_of(OIDOID, tables) << ")";
             if (table_.has_children() && !table_.is_sharded())
                 filter_.write(statement);
         });
