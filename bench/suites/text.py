@@ -91,7 +91,10 @@ def _cells(times: dict[str, float], peer: str = PEER) -> dict[str, str]:
 
 @case("text")
 def query(bench: Bench, spec: str) -> None:
-    """The best rows for any of the words. Both extensions get the same SQL."""
+    """The best rows for any of the words. Both extensions get the same SQL.
+
+    The empty query returns as many rows and searches nothing.
+    """
     databases = {side: _indexed(bench, side, spec) for side in _sides(bench)}
     bench.start_timing()
     shapes: dict[str, dict[str, Any]] = {
@@ -104,7 +107,13 @@ def query(bench: Bench, spec: str) -> None:
     }
     for kind in RANKED_KINDS:
         for label, shape in shapes.items():
-            times = race({side: _top(db, kind, **shape) for side, db in databases.items()}, 0.5)
+            contenders = {side: _top(db, kind, **shape) for side, db in databases.items()}
+            contenders["Empty query"] = databases[OURS].queries(
+                _EMPTY.format(shape.get("k", 10)),
+                _queries(kind),
+                prepared=shape.get("prepared", True),
+            )
+            times = race(contenders, 0.5)
             bench.row({"Queries": kind, "Shape": label, **_cells(times)})
 
 

@@ -82,8 +82,14 @@ public:
     }
 
 private:
-    types::CompiledQuery& compile(Datum query) {
-        return queries_.emplace_back(types::Bm25Query::from_datum(query));
+    // A condition usually repeats the words of the ordering, and needs none of its statistics.
+    types::CompiledQuery& compile(Datum datum) {
+        types::Bm25Query query = types::Bm25Query::from_datum(datum);
+        if (!queries_.empty() && query.binding && query.binding->analysis == queries_.back().analysis() &&
+            query.syntax == last_query_.syntax && query.words == last_query_.words)
+            return queries_.back();
+        last_query_ = std::move(query);
+        return queries_.emplace_back(last_query_);
     }
 
     // A query that was bound to another index, with another analyzer, has terms that this one lacks.
@@ -137,6 +143,7 @@ private:
     std::shared_ptr<IndexReader> reader_;
     View view_;
     std::list<types::CompiledQuery> queries_;
+    types::Bm25Query last_query_;
     types::CompiledQuery* order_ = nullptr;
     std::list<text::Query> label_queries_;
     bool needs_recheck_ = false;

@@ -87,6 +87,8 @@ private:
 
     bool next_window(Doc size) {
         begin_ = part_.allowed != nullptr ? part_.allowed->next(end_) : end_;
+        if (begin_ < segment_.doc_count() && by_rarity_[0]->is_required)
+            begin_ = by_rarity_[0]->postings.seek(begin_);
         if (begin_ >= segment_.doc_count())
             return false;
         end_ = std::min(begin_ + size, segment_.doc_count());
