@@ -175,3 +175,18 @@ def test_random_damage(new_server, method, soak):
     print(f"\n{method.name}: errors by statement: {dict(outcomes)}")
     assert outcomes
     assert not wrong_errors, "\n".join(f"{what}: {error}" for error, what in wrong_errors.items())
+
+
+def test_another_version_of_the_format_or_the_analyzer(dsn, method):
+    with connect(dsn) as db:
+        create_table(db, 10)
+        db.execute(method.create_index())
+        pages = Pages(db)
+        with pages.damaged(0, KIND + 1, b"\xff"):
+            check_found(db, "format version 255")
+        if method.name == "bm25":
+            notices = []
+            db.add_notice_handler(lambda notice: notices.append(notice.message_hint))
+            with pages.damaged(0, pages.pages[0].index(b"Unicode "), b"Unicode 0"):
+                db.execute(f"{search_query(method, 1)} LIMIT 1")
+            assert "REINDEX" in notices[0]

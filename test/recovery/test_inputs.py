@@ -1,9 +1,12 @@
 """Every function, given the oddest values of its types, returns or raises an error for users."""
 
 import random
+import struct
 
 import psycopg
-from workload import connect, create_table
+import pytest
+from scenes import add_long_texts
+from workload import connect, create_table, value_of, verify
 
 DENSE = ["[0]", "[1,2]", "[-0,1e-7,65504]", f"[{'1,' * 15999}1]", f"[{'0.5,' * 31}1]"]
 TEXTS = [
@@ -116,3 +119,47 @@ def test_odd_arguments(dsn, soak):
                 except psycopg.Error as error:
                     assert not db.closed, call[:500]
                     assert error.sqlstate[:2] not in ("XX", "53", "57"), (call[:500], error)
+
+
+def test_counts_past_16_bits(dsn):
+    """Of a word in a text, of positions, and of rows with one word or one vector."""
+    with connect(dsn) as db:
+        db.execute("""
+            CREATE TABLE t AS SELECT id, 'c' AS body, '[1,2]'::vector AS v
+                FROM generate_series(1, 66000) id;
+            INSERT INTO t SELECT -n, repeat('f ', n) || 'g h' FROM generate_series(65535, 65537) n;
+            CREATE INDEX ON t USING bm25 (body) WITH (k1 = 1000, b = 0)""")
+        best = "SELECT array(SELECT id FROM t ORDER BY body <@> 'f' LIMIT 3)"
+        assert value_of(db, best) == [-65537, -65536, -65535]
+        matches = "SELECT count(*) FROM t WHERE body @@@ websearch_to_bm25query(%s)"
+        assert [value_of(db, matches, words) for words in ("c", '"g h"', '"h f"')] == [66000, 3, 0]
+        for method in ("hnsw", "ivfpq"):
+            db.execute(f"CREATE INDEX searched ON t USING {method} (v vector_l2_ops)")
+            near = "SELECT id FROM t ORDER BY v <-> '[0,0]' LIMIT 66000"
+            assert (
+                value_of(db, f"SELECT count(DISTINCT id) FROM ({near}) near WHERE id > 0") == 66000
+            )
+            verify(db)
+            db.execute("DROP INDEX searched")
+
+
+def test_the_last_segment_number(dsn):
+    next_generation = 80  # Its place in the metapage; see src/bm25/format.h.
+    with connect(dsn) as db:
+        create_table(db, 10)
+        db.execute("CREATE INDEX searched ON items USING bm25 (body)")
+        page = value_of(db, "SELECT read_page('searched', 0)")
+        assert struct.unpack_from("I", page, next_generation) == (2,)
+        last_but_one = struct.pack("I", 2**32 - 2)
+        db.execute("SELECT write_page('searched', 0, %s, %s)", [next_generation, last_but_one])
+        with pytest.raises(psycopg.errors.ProgramLimitExceeded, match="REINDEX"):
+            add_long_texts(db, 100, 100)
+        verify(db)
+
+
+def test_operator_classes_are_valid(db):
+    classes = """
+        SELECT count(*) FILTER (WHERE amvalidate(c.oid)), count(*)
+        FROM pg_opclass c JOIN pg_am m ON m.oid = opcmethod WHERE m.oid >= 16384"""
+    [(valid, every)] = db.execute(classes)
+    assert valid == every > 0

@@ -17,6 +17,7 @@ CALLS = {
     "braid_exact_knn('items', 'embedding', ARRAY[make_vector(1)])": "tenant",
     "to_bm25query('b', 'words')": "tenant",
     "websearch_to_bm25query('b', 'words')": "tenant",
+    "bm25_part_query('b', 'words')": "tenant",
     "bm25_tokens('b', 'words')": "tenant",
     "bm25_table_query(NULL::items, 'b')": "tenant",
     "hybrid_search(NULL::items, 'b', make_vector(1))": "tenant",
@@ -69,8 +70,8 @@ def test_who_may_call_what(db):
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 db.execute(f"SELECT {call}")
     # Only the planner can name the role that a query is bound for.
-    with pytest.raises(psycopg.Error, match=r"internal|does not exist"):
-        db.execute("SELECT bm25_bind('b'::bm25query, 'words'::regclass, 10::oid, NULL)")
+    with pytest.raises(psycopg.Error, match="internal"):
+        db.execute("SELECT bm25_bind('b'::bm25query, 'words'::regclass, true, 10::oid, NULL)")
 
 
 def test_a_kept_plan_follows_a_revoke_and_a_change_of_role(db):
