@@ -97,7 +97,7 @@ void OpenIndex::visit_columns(Snapshot snapshot,
             info->ii_Concurrent = true;
             Snapshot registered = RegisterSnapshot(snapshot);
             TableScanDesc scan = table_beginscan_strat(heap_, registered, 0, nullptr, true, false);
-            table_index_build_scan(heap_, index_, info, false, false, &pg::RowVisitor::callback, &rows, scan);
+            table_index_build_scan(heap_, index_, info, true, false, &pg::RowVisitor::callback, &rows, scan);
             UnregisterSnapshot(registered);
         });
     });

@@ -61,7 +61,7 @@ ToastReader::Chunks ToastReader::find(Datum value) {
             chunks.tids[chunks.count++] = *tid;
         }
         // Drops the scan's pin, for which VACUUM would wait as long as a cursor stays open.
-        index_rescan(scan_, nullptr, 0, nullptr, 0);
+        index_rescan(scan_, &key, 1, nullptr, 0);
     }
     MemoryContextSwitchTo(caller_memory);
     return chunks;
