@@ -43,10 +43,7 @@ public:
         threshold_ = heap_.front().points;
     }
 
-    std::vector<ScoredRow> in_order() && {
-        std::sort(heap_.begin(), heap_.end());
-        return std::move(heap_);
-    }
+    std::vector<ScoredRow> in_order() &&;
 
 private:
     void replace_worst(const ScoredRow& row) {

@@ -1,7 +1,10 @@
 #include "core/text/window.h"
 
 #include <cmath>
+#include <tuple>
 #include <utility>
+
+#include "core/simd/threshold.h"
 
 namespace braid::text {
 namespace {
@@ -127,14 +130,16 @@ void Window::require(const DocSet& docs) {
 void Window::sort() {
     if (std::exchange(is_sorted_, true) || rows_.count < 2)
         return;
-    sorted_.resize(rows_.count);
-    for (size_t i = 0; i < rows_.count; ++i)
-        sorted_[i] = {docs_[i], norms_[i], points_[i]};
-    std::sort(sorted_.begin(), sorted_.end(), [](const Sorted& a, const Sorted& b) { return a.doc < b.doc; });
+    keys_.resize(rows_.count);
+    unsorted_.resize(rows_.count);
     for (size_t i = 0; i < rows_.count; ++i) {
-        docs_[i] = sorted_[i].doc;
-        norms_[i] = sorted_[i].norm;
-        points_[i] = sorted_[i].points;
+        keys_[i] = uint64_t{docs_[i] - begin_} << 32 | i;
+        unsorted_[i] = {norms_[i], points_[i]};
+    }
+    simd::sort_distinct(keys_);
+    for (size_t i = 0; i < rows_.count; ++i) {
+        docs_[i] = begin_ + static_cast<Doc>(keys_[i] >> 32);
+        std::tie(norms_[i], points_[i]) = unsorted_[static_cast<uint32_t>(keys_[i])];
     }
 }
 

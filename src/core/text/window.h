@@ -64,12 +64,9 @@ private:
     std::array<uint32_t, kMaxPostings> term_frequencies_{};
     std::array<uint16_t, kMaxSize> places_{};
 
-    struct Sorted {
-        Doc doc;
-        double norm;
-        double points;
-    };
-    std::vector<Sorted> sorted_;
+    // For sort(): each candidate's doc and place, and its norm and points.
+    std::vector<uint64_t> keys_;
+    std::vector<std::pair<double, double>> unsorted_;
 };
 
 }  // namespace braid::text
