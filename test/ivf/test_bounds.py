@@ -68,3 +68,12 @@ def test_rows_unlike_those_trained_on(db, method, metric):
     others = np.random.default_rng(3).random((210, 64))
     load(db, others[10:])
     check(db, method, metric, others[:10])
+
+
+@pytest.mark.parametrize("gap", [1e3, 1e5, 3e7])
+def test_groups_that_lie_far_apart(db, gap):
+    rows = np.random.default_rng(4).normal(size=(3010, 64))
+    rows[:, 0] = np.arange(len(rows)) % 4 * gap
+    load(db, rows[10:])
+    db.execute("CREATE INDEX ON t USING ivfpq (v)")
+    check(db, "ivfpq", "l2", rows[:10])

@@ -36,6 +36,7 @@ std::unique_ptr<Partitioner> make_partitioner(ModelData& data, size_t width) {
 
 // A table is rounded in proportion to the vector that it is made from. A query's own table will do for a list
 // if its codes are coarse, and its origin is not much farther from zero than from its rows.
+// Stored biases depend on the answer, so this rule is part of the format, and sums alike on every processor.
 std::vector<bool> lists_sharing_table(const ModelData& data, size_t width) {
     constexpr float kFarOrigin = 8;
     constexpr size_t kFineBitsPerDim = 3;
@@ -44,8 +45,12 @@ std::vector<bool> lists_sharing_table(const ModelData& data, size_t width) {
                            size_t{shape.subvectors} * shape.code_bits < kFineBitsPerDim * width;
     std::vector<bool> shares(data.spreads.size());
     const MatrixView origins{data.centroids.data(), data.centroids.size() / width, width};
-    for (size_t list = 0; is_coarse && list < std::min(shares.size(), origins.rows); ++list)
-        shares[list] = simd::squared_norm(origins[list]) < kFarOrigin * data.spreads[list];
+    for (size_t list = 0; is_coarse && list < std::min(shares.size(), origins.rows); ++list) {
+        double squares = 0;
+        for (const double element : origins[list])
+            squares += element * element;
+        shares[list] = squares < kFarOrigin * data.spreads[list];
+    }
     return shares;
 }
 

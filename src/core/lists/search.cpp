@@ -21,6 +21,9 @@ constexpr size_t kLeastLists = 4;
 // More neighbours are spread over more lists than their greater distance alone would say.
 constexpr double kReachGrowth = 0.15;
 
+// Rotating moves a vector by a share of its whole length, which near rows far from the mean can feel. This
+// much of the squared length covers what kRounding does not.
+constexpr double kRotationRounding = 2e-7;
 // So many lists are ranked at first, and their pages are announced so many at a time.
 constexpr size_t kFirstRanks = 72;
 constexpr size_t kExpectedLists = 8;
@@ -64,6 +67,9 @@ Prober::Prober(const Model& model, std::span<const float> query)
     : model_(model),
       query_(model.transform().apply(Matrix(MatrixView::of_row(query)))),
       query_length_(static_cast<float>(std::sqrt(simd::inner_product(query, query)))),
+      rotation_slack_(model.shape().rotation == RotationKind::none
+                          ? 0
+                          : static_cast<float>(kRotationRounding * simd::squared_norm(query_[0]))),
       scanner_(model.codec().scanner()),
       scores_(model.partitioner().lists()),
       offset_(query_.dims()),
@@ -157,7 +163,7 @@ void Prober::aim_at(uint32_t list) {
         terms_.base = static_cast<float>(simd::inner_product(offset_, offset_));
         length = std::sqrt(terms_.base);
         // The operator rounds a cosine near 1 far more coarsely than we round a small distance.
-        slack_ = kRounding * (terms_.base + (shape.metric == Metric::cosine ? 0.25F : 0));
+        slack_ = kRounding * (terms_.base + (shape.metric == Metric::cosine ? 0.25F : 0)) + rotation_slack_;
     } else if (shape.metric == Metric::inner_product) {
         terms_.base = -static_cast<float>(simd::inner_product(query_[0], origin));
         slack_ = kRounding * length * static_cast<float>(std::sqrt(simd::inner_product(origin, origin)));

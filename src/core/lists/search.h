@@ -128,6 +128,7 @@ private:
     const Model& model_;
     Matrix query_;
     float query_length_;
+    float rotation_slack_;
     std::unique_ptr<CodeScanner> scanner_;
 
     std::vector<float> scores_;
