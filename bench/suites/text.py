@@ -339,8 +339,11 @@ def _size(database: Database) -> int:
 
 _NINE_MORE_TIMES = """
     WITH cut AS (
-        SELECT *, length(body) / 2 + strpos(substr(body, length(body) / 2 + 1), ' ') AS at FROM items
-    ), halves AS MATERIALIZED (SELECT id, left(body, at) AS head, substr(body, at + 1) AS tail FROM cut)
+        SELECT *, length(body) / 2 + strpos(substr(body, length(body) / 2 + 1), ' ') AS at
+        FROM items
+    ), halves AS MATERIALIZED (
+        SELECT id, left(body, at) AS head, substr(body, at + 1) AS tail FROM cut
+    )
     INSERT INTO items SELECT a.id + copy * {rows}, a.head || b.tail
     FROM generate_series(1, 9) copy, halves a, halves b WHERE b.id = (a.id + copy) % {rows}
 """
