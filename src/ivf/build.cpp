@@ -41,6 +41,12 @@ Writer writer_of(const pg::Team& team) {
     return {team.index(), team.heap(), pg::Logging::deferred};
 }
 
+// What a member may fill with rows. The rest is for the model, its passing copies, and what malloc keeps.
+size_t memory_for_rows(const pg::Team& team, size_t model_bytes) {
+    const size_t share = team.memory() * 2 / 3;
+    return share - std::min(model_bytes, share * 3 / 4);
+}
+
 // Every member calls this. Each is shown what all have given, in the order of the members.
 template <class T>
 void exchange(pg::Team& team, std::span<const T> given, FunctionRef<void(std::span<const T>)> take) {
@@ -82,8 +88,9 @@ Clusters train_centroids(pg::Team& team, TableVectors& table, std::span<const Ro
     for (size_t i = team.member(); i < sample.size(); i += team.size())
         own.push_back(sample[i]);
     std::ranges::sort(own, {}, [](RowAddress address) { return address.number(); });
-    const size_t fitting = team.memory() / (dims * sizeof(float));
-    const size_t kept = std::min(own.size(), fitting - std::min(fitting, lists::kCentroidCopies * count));
+    const size_t row_bytes = dims * sizeof(float);
+    const size_t kept =
+        std::min(own.size(), memory_for_rows(team, lists::kCentroidCopies * count * row_bytes) / row_bytes);
     const Matrix in_memory = table.read_all(std::span(own).first(kept));
 
     for (int iteration = 0; iteration < lists::kLloydIterations; ++iteration) {
@@ -174,8 +181,9 @@ public:
         const lists::Model& model = generation.model();
         const size_t tables = model.partitioner().tables();
         const size_t row_bytes = model.layout().record_bytes() + tables * (sizeof(uint32_t) + sizeof(void*));
-        const size_t model_bytes = 2 * generation.lists_per_table() * model.shape().dims * sizeof(float);
-        const size_t memory = team.memory() - std::min(model_bytes, team.memory() / 2);
+        const size_t model_bytes =
+            lists::kCentroidCopies * generation.lists_per_table() * model.shape().dims * sizeof(float);
+        const size_t memory = memory_for_rows(team, model_bytes);
         capacity_ = std::min<size_t>(
             {memory / row_bytes, 2 * team.shared<Shared>().rows_with_value, UINT32_MAX / 2 / tables});
         encoded_.records.reserve((capacity_ + kBatchRows) * model.layout().record_bytes());
