@@ -151,8 +151,9 @@ void Postings::probe(std::span<const Doc> docs, uint32_t* frequencies) {
     size_t i = 0;
     while (i < docs.size() && seek(docs[i]) != kNoDoc) {
         frequencies[i] = docs_[at_] == docs[i] ? frequency() : 0;
+        ++i;
         const Packed found = frequencies_;
-        for (const Doc last = last_decoded_; ++i < docs.size() && docs[i] <= last;) {
+        for (const Doc last = last_decoded_; i < docs.size() && docs[i] <= last; ++i) {
             const uint32_t at = place_of(docs[i]);
             frequencies[i] = (found[at] + 1) & -static_cast<uint32_t>(docs_[at] == docs[i]);
         }
