@@ -108,6 +108,7 @@ struct Meta {
     float drift;
     MissCurve misses;
     std::array<StoredCodec, kMaxCodecs> codecs;
+    bool is_measured_in_part;  // so the next VACUUM measures again
 
     void count_changes(size_t rows) { changes_to_tuning -= std::min<size_t>(changes_to_tuning, rows); }
     size_t link_capacity() const { return size_t{2} * m; }

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kTrials = 128;
 // What walks read, and what a sweep compares, in about a quarter of a second.
 constexpr double kMostBytesWalked = 1.5e9;
-constexpr size_t kMostElementsSwept = size_t{1} << 32;
+constexpr size_t kMostElementsSwept = size_t{1} << 33;
 constexpr size_t kUsualWidth = 50;
 
 // Nearest first.
@@ -136,7 +136,7 @@ size_t add_misses(const Graph& graph, Trial& trial, bool is_truth_whole, MissCur
 
 }  // namespace
 
-std::optional<MissCurve> measure_misses(Graph& graph, Haste haste) {
+std::optional<Measurement> measure_misses(Graph& graph, Haste haste) {
     std::vector<Trial> trials = make_trials(graph);
     const BlockNumber pages = graph.meta().page_count;
     const BlockNumber first_swept =
@@ -160,7 +160,7 @@ std::optional<MissCurve> measure_misses(Graph& graph, Haste haste) {
         return std::nullopt;
     for (float& share : misses)
         share /= static_cast<float>(searches * kNearest);
-    return misses;
+    return Measurement{misses, first_swept > 1};
 }
 
 std::vector<NodeId> sample_nodes(const Graph& graph, size_t count) {

@@ -16,8 +16,13 @@ inline double curve_width(double point) {
     return kNearest * std::exp2(point / 2);
 }
 
+struct Measurement {
+    MissCurve misses;
+    bool is_partial;
+};
+
 // Nothing if the graph is too small to tell.
-std::optional<MissCurve> measure_misses(Graph& graph, Haste haste);
+std::optional<Measurement> measure_misses(Graph& graph, Haste haste);
 
 // Up to `count` nodes that hold rows, from all over the index.
 std::vector<NodeId> sample_nodes(const Graph& graph, size_t count);

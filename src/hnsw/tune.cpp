@@ -55,23 +55,29 @@ void schedule_tuning(Meta& meta) {
 }  // namespace
 
 void measure_recall(Graph& graph, Haste haste) {
-    const std::optional<MissCurve> misses = measure_misses(graph, haste);
+    const std::optional<Measurement> found = measure_misses(graph, haste);
     graph.change_meta([&](Meta& meta, pg::PageEdit&) {
-        meta.is_measured = misses.has_value();
-        meta.misses = misses.value_or(MissCurve{});
+        meta.is_measured = found.has_value();
+        meta.is_measured_in_part = found && found->is_partial;
+        // A partial sweep overlooks misses, so it may only widen searches.
+        const MissCurve least = meta.is_measured_in_part ? meta.misses : MissCurve{};
+        std::ranges::transform(found ? found->misses : least, least, meta.misses.begin(), std::ranges::max);
         schedule_tuning(meta);
         return true;
     });
 }
 
 void tune_if_due(Graph& graph, Relation heap, Haste haste) {
-    if (graph.meta().changes_to_tuning > 0 || graph.meta().codec_count == 0)
+    const auto is_due = [&](const Meta& meta) {
+        return meta.changes_to_tuning == 0 || (meta.is_measured_in_part && haste == Haste::none);
+    };
+    if (!is_due(graph.meta()) || graph.meta().codec_count == 0)
         return;
     // Whoever moves the schedule on does the work. If that fails, the next tuning comes at the usual time.
-    const bool is_ours = graph.change_meta([](Meta& meta, pg::PageEdit&) {
-        const bool is_due = meta.changes_to_tuning == 0;
+    const bool is_ours = graph.change_meta([&](Meta& meta, pg::PageEdit&) {
+        const bool was_due = is_due(meta);
         schedule_tuning(meta);
-        return is_due;
+        return was_due;
     });
     if (!is_ours)
         return;
