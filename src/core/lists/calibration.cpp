@@ -17,7 +17,10 @@ constexpr double kRerankMisses = 0.1;
 constexpr float kTruthMargin = 3.2F;
 constexpr float kLeastMargin = 0.5F;
 constexpr float kNearCopy = 0.25F;
+// A query that reranks more rows than this wants finer codes. For hashing, those are whole vectors in every
+// table, which cost far more.
 constexpr size_t kCrowd = 1200;
+constexpr size_t kHashedCrowd = 3 * kCrowd;
 
 class OtherRows final : public RowTest {
 public:
@@ -82,10 +85,11 @@ void Calibration::measure(const Model& model, ListStore& store, std::span<const 
     std::vector<ShortlistedRow> rows = shortlist.take();
     std::ranges::sort(rows, {}, &ShortlistedRow::bound);
 
+    const size_t crowd = model.shape().hash_bits > 0 ? kHashedCrowd : kCrowd;
     std::vector<Neighbor> nearest;
     std::vector<double> distances;
     for (const ShortlistedRow& row : rows) {
-        if (distances.size() > 2 * kCrowd ||
+        if (distances.size() > 2 * crowd ||
             (nearest.size() == kMeasuredRows && row.bound > nearest.back().distance))
             break;
         check_interrupts();
@@ -102,7 +106,7 @@ void Calibration::measure(const Model& model, ListStore& store, std::span<const 
         return;
     // No code could tell rows apart that tie.
     const double farthest = nearest.back().distance;
-    crowded_queries_ += distances.size() - std::ranges::count(distances, farthest) > kCrowd;
+    crowded_queries_ += distances.size() - std::ranges::count(distances, farthest) > crowd;
     const float limit = std::min(shortlist.cutoff(), static_cast<float>(farthest));
     for (const Neighbor& neighbor : nearest) {
         reaches_.add(prober.remoteness(neighbor.row.rank, shortlist.cutoff()));
