@@ -16,6 +16,7 @@ step paused_vacuum { VACUUM (TRUNCATE OFF, INDEX_CLEANUP ON) items; }
 
 session vacuumer
 step vacuum { VACUUM (TRUNCATE OFF, INDEX_CLEANUP ON) items; }
+step vacuumed { }
 
 session other
 setup { SET enable_seqscan = off; SELECT pg_advisory_lock(0); }
@@ -31,7 +32,7 @@ step search {
 step verify { SELECT braid_verify('searched'); }
 
 # The last rows take the dead ones' addresses, and must not match their word.
-permutation delete at_flush insert_long add_new search vacuum(insert_long) resume add_new search verify
-permutation delete at_merge insert_long add_new search vacuum(insert_long) resume add_new search verify
+permutation delete at_flush insert_long add_new search vacuum(insert_long) resume vacuumed add_new search verify
+permutation delete at_merge insert_long add_new search vacuum(insert_long) resume vacuumed add_new search verify
 # Inserts flush and merge while VACUUM has yet to publish a segment.
 permutation delete at_merge paused_vacuum add_long add_new search resume add_new search verify

@@ -16,6 +16,7 @@ step insert_many { INSERT INTO items SELECT id, make_vector(id) FROM generate_se
 
 session vacuumer
 step vacuum { VACUUM (TRUNCATE OFF, INDEX_CLEANUP ON) items; }
+step vacuumed { }
 
 session other
 setup { SET enable_seqscan = off; SELECT pg_advisory_lock(0); }
@@ -31,4 +32,4 @@ step verify { SELECT braid_verify('searched'); }
 # The generation that the row was encoded for is replaced, emptied and freed.
 permutation at_append insert_one fill vacuum resume search verify
 # Dead rows have been read for the move, so VACUUM must wait to find them in their new lists.
-permutation delete at_move insert_many fill search vacuum(insert_many) resume search verify
+permutation delete at_move insert_many fill search vacuum(insert_many) resume vacuumed search verify
