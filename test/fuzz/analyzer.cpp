@@ -9,14 +9,14 @@ void braid::fuzz::test_one(std::string_view bytes) {
     TextInput input(bytes);
     const auto analyzer = input.analyzer();
     const std::string_view body = input.text();
-    for (const auto purpose : {text::Purpose::document, text::Purpose::highlight, text::Purpose::query}) {
+    for (const auto offsets : {text::Offsets::no, text::Offsets::yes}) {
         std::map<std::string, uint32_t> positions;
-        analyzer->analyze(body, purpose, 0, [&](const text::Token& token) {
+        analyzer->analyze(body, offsets, 0, [&](const text::Token& token) {
             require(!token.term.empty() && token.term.size() <= text::kMaxTermBytes, "a term fits an index");
             uint32_t& position = positions[std::string(token.term)];
             require(token.position >= position, "a term's positions never decrease");
             position = token.position;
-            if (purpose == text::Purpose::highlight) {
+            if (offsets == text::Offsets::yes) {
                 require(token.begin <= token.end && token.end <= body.size(), "a token lies in the text");
             }
         });
