@@ -5,6 +5,7 @@
 #include "bm25/reader.h"
 #include "bm25/rows.h"
 #include "bm25/verbs.h"
+#include "index/row_check.h"
 #include "index/row_reader.h"
 #include "types/text_datum.h"
 
@@ -69,12 +70,13 @@ public:
     }
 
     int64_t add_to(TIDBitmap* bitmap, bool needs_recheck) override {
+        index::RowCheck check(request_.heap, request_.index);
         std::array<ItemPointerData, 512> tids;
         int64_t total = 0;
         for (size_t count = tids.size(); count == tids.size(); total += static_cast<int64_t>(count)) {
             count = 0;
             for (index::Hit hit{}; count < tids.size() && next(hit);)
-                tids[count++] = hit.tid;
+                check(tids[count++] = hit.tid);
             pg::call(tbm_add_tuples, bitmap, tids.data(), static_cast<int>(count),
                      needs_recheck || needs_recheck_);
         }

@@ -65,8 +65,9 @@ bool FilterTree::belongs_in(Relation index) {
 
 pg::LockedPage FilterTree::lock(BlockNumber block, pg::Lock mode) const {
     pg::LockedPage page = pg::lock_page(index_, block, kFilterTreePage, mode);
-    if (level_of(page) > 0 && children_of(page).empty())
-        throw pg::corruption(index_, strformat("Block %u of the filter tree has no children.", block));
+    if (page.tag().retired_at != 0 || (level_of(page) > 0 && children_of(page).empty()))
+        throw pg::corruption(index_,
+                             strformat("Block %u of the filter tree is free, or has no children.", block));
     return page;
 }
 
@@ -150,6 +151,8 @@ void FilterTree::plant() {
 pg::LockedPage FilterTree::take_page(const pg::LockedPage& root, pg::PageEdit& edit) const {
     if (root.tag().next == InvalidBlockNumber)
         return pg::append_page(index_);
+    if (root.tag().next == root.block())
+        throw pg::corruption(index_, "The filter tree's root is in its chain of free pages.");
     pg::LockedPage page = lock(root.tag().next, pg::Lock::exclusive);
     edit.modify(root).tag().next = page.tag().next;
     return page;
@@ -186,6 +189,8 @@ void FilterTree::deepen(const pg::LockedPage& root) const {
 void FilterTree::split(const pg::LockedPage& root, const pg::LockedPage& parent, size_t position,
                        const pg::LockedPage& page) const {
     pg::PageEdit edit(index_, logging_);
+    if (root.tag().next == parent.block() || root.tag().next == page.block())
+        throw pg::corruption(index_, "A page of the filter tree is both in use and free.");
     const pg::LockedPage right = take_page(root, edit);
     const pg::MutablePage above = edit.modify(parent);
     const pg::MutablePage left = edit.modify(page);

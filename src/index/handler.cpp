@@ -5,6 +5,7 @@
 #include "index/filter_tree.h"
 #include "index/method.h"
 #include "index/progress.h"
+#include "index/row_check.h"
 #include "index/scan.h"
 #include "pg/compat.h"
 #include "pg/memory.h"
@@ -114,7 +115,11 @@ IndexBulkDeleteResult* run_vacuum(IndexVacuumInfo* info, IndexBulkDeleteResult* 
 IndexBulkDeleteResult* bulk_delete(IndexVacuumInfo* info, IndexBulkDeleteResult* result,
                                    IndexBulkDeleteCallback is_dead, void* state) {
     return run_vacuum(info, result, [&](Vacuum& vacuum) {
-        const auto test = [&](ItemPointerData tid) { return pg::call(is_dead, &tid, state); };
+        RowCheck check(vacuum.heap, vacuum.index);
+        const auto test = [&](ItemPointerData tid) {
+            check(tid);
+            return pg::call(is_dead, &tid, state);
+        };
         FilterTree(vacuum.index).remove_dead(test);
         method_of(vacuum.index)->remove_dead(vacuum, test);
         return true;

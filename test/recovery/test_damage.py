@@ -146,6 +146,8 @@ def test_random_damage(new_server, method, soak):
         statements.insert(
             2, f"SELECT id FROM items WHERE body @@@ {phrases} ORDER BY body <@> {phrases}"
         )
+        bitmap = "SET LOCAL enable_bitmapscan = on; SET LOCAL enable_indexscan = off"
+        statements.insert(2, f"{bitmap}; SELECT sum(id) FROM items WHERE body @@@ 'c'")
     chance = random.Random(method.name)
     outcomes = collections.Counter()
     wrong_errors = {}

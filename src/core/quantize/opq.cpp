@@ -107,7 +107,7 @@ LearnedRotation::LearnedRotation(size_t dims, std::span<const float> values) {
     for (size_t first = 0; first < dims; first += block_width(dims)) {
         const size_t width = std::min(block_width(dims), dims - first);
         if (values.size() < width * width)
-            throw Error(kIndexCorrupted, "learned rotation is too short");
+            throw Error(kIndexCorrupted, "learned rotation is too short").with_hint("REINDEX the index.");
         blocks_.emplace_back(MatrixView{values.data(), width, width});
         values = values.subspan(width * width);
     }

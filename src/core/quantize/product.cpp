@@ -11,7 +11,8 @@ ProductQuantizer::ProductQuantizer(ProductShape shape, std::vector<float> codebo
     : shape_(shape), codebook_(std::move(codebook)) {
     if ((shape.bits != 4 && shape.bits != 8) || shape.subvectors == 0 || shape.subvectors > shape.dims ||
         codebook_.size() != shape.dims * shape.codewords())
-        throw Error(kIndexCorrupted, "product quantizer has an invalid shape");
+        throw Error(kIndexCorrupted, "product quantizer has an invalid shape")
+            .with_hint("REINDEX the index.");
     for (size_t s = 0; s <= shape.subvectors; ++s)
         bounds_.push_back(static_cast<uint32_t>(shape.first_dim(s)));
 }
