@@ -20,6 +20,8 @@ constexpr size_t kLeastRows = 1000;
 constexpr size_t kLeastLists = 4;
 // More neighbours are spread over more lists than their greater distance alone would say.
 constexpr double kReachGrowth = 0.15;
+// A filtered search scores this many times the rows that it had scored when it last found a nearer one.
+constexpr uint64_t kFilterPatience = 3;
 
 // Rotating moves a vector by a share of its whole length, which near rows far from the mean can feel. This
 // much of the squared length covers what kRounding does not.
@@ -113,23 +115,33 @@ void Prober::search(const Effort& effort, ListStore& store, Shortlist& shortlist
     set_margin(effort.margin);
     const uint64_t read_before = rows_read_;
     const uint64_t selected_before = rows_selected_;
+    const auto passed = [&] {
+        return static_cast<double>(rows_selected_ - selected_before) * shortlist.accepted_share();
+    };
+    uint64_t selected_at_last_gain = 0;
     const auto is_done = [&](size_t rank) {
         if (shortlist.cutoff() == kUnbounded)
             return false;
         if (effort.lists > 0)
             return rank >= effort.lists;
-        const auto read = static_cast<double>(rows_read_ - read_before);
-        if (rank < kLeastLists || read < kLeastRows)
+        if (rank < kLeastLists || passed() < kLeastRows)
+            return false;
+        // A filter may keep rows far from the query, where the order of the lists says little.
+        if (shortlist.test() != nullptr &&
+            rows_selected_ - selected_before < kFilterPatience * selected_at_last_gain)
             return false;
         // Under a filter, the wanted rows are the survivors of many more neighbours.
-        const double share = static_cast<double>(rows_selected_ - selected_before + 1) / (read + 1) *
-                             shortlist.accepted_share();
+        const double share = passed() / static_cast<double>(rows_read_ - read_before);
         const double growth =
             std::pow(static_cast<double>(shortlist.wanted()) / share / kMeasuredRows, kReachGrowth);
         return remoteness(rank, shortlist.cutoff()) > effort.reach * growth;
     };
-    for (size_t rank = 0; rank < scores_.size() && !is_done(rank); ++rank)
+    for (size_t rank = 0; rank < scores_.size() && !is_done(rank); ++rank) {
+        const float before = shortlist.cutoff();
         read_list(rank, store, shortlist);
+        if (shortlist.cutoff() < before)
+            selected_at_last_gain = rows_selected_ - selected_before;
+    }
 }
 
 void Prober::search_deeply(float margin, ListStore& store, Shortlist& shortlist) {
