@@ -169,20 +169,21 @@ def sides(bench: Bench, spec: str) -> None:
         "Default": {},
     }
 
-    def measure(place: str, candidates: int) -> None:
-        statement = _with(f"candidates => {candidates}")
+    def measure(place: str, search: str, statement: str) -> None:
         contenders = {
             way: database.queries(statement, questions, settings=settings)
             for way, settings in ways.items()
         }
         times = {way: duration(seconds) for way, seconds in race(contenders, 1).items()}
-        bench.row({"Pages": place, "Candidates": f"{candidates:,}", **times})
+        bench.row({"Pages": place, "Search": search, **times})
 
     bench.start_timing()
-    for candidates in (CANDIDATES, 2000, 10000):
-        measure("in shared buffers", candidates)
+    scan = _with("""filter => '{"body": {"gte": "zo", "lt": "zp"}}'""")
+    measure("in shared buffers", "100 candidates", _ONE_CALL)
+    measure("in shared buffers", "2,000 candidates", _with("candidates => 2000"))
+    measure("in shared buffers", "a narrow filter with no index", scan)
     with bench.restarted("-c shared_buffers=2MB -c debug_io_direct=data"):
-        measure("on disk", CANDIDATES)
+        measure("on disk", "100 candidates", _ONE_CALL)
 
 
 @case("hybrid")
