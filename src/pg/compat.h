@@ -84,14 +84,6 @@ inline IndexScanDesc begin_index_scan(Relation heap, Relation index, Snapshot sn
 #endif
 }
 
-inline IndexScanDesc begin_bitmap_scan(Relation index, Snapshot snapshot, int keys) {
-#if PG_VERSION_NUM >= 180000
-    return index_beginscan_bitmap(index, snapshot, nullptr, keys);
-#else
-    return index_beginscan_bitmap(index, snapshot, keys);
-#endif
-}
-
 // Calls `visit(block, offsets, count, needs_recheck)` for each page; `count` is negative for a lossy one.
 template <class Visitor>
 void visit_bitmap(TIDBitmap* bitmap, Visitor&& visit) {

@@ -18,7 +18,11 @@ struct RowBitmap {
     std::vector<BlockNumber> pages;
 
     // Runs the plan of a RowPicker. It calls the server directly.
-    void read(PlanState* input, const TopKSettings::Join& join);
+    void read(PlanState* input, Relation table, const TopKSettings::Join& join);
+
+private:
+    void look_up_partners(PlanState* partners, Relation table, const TopKSettings::Join& join);
+    void take(TIDBitmap* bitmap);
 };
 
 }  // namespace braid::planner

@@ -38,6 +38,8 @@ struct TopKSettings {
     bool has_not_numbers;
     bool is_negated;
     bool is_under_policy;
+    // Any row's distance may be computed before the row is tested.
+    bool has_every_value;
     // Rows that the bitmap is sure of need no test.
     bool bitmap_decides;
     // If the bitmap is of the rows that have a partner in a join: as in RowPicker.

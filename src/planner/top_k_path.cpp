@@ -159,6 +159,7 @@ public:
         settings_.has_not_numbers =
             settings_.is_approximate && order.strategy == static_cast<int>(Metric::cosine);
         settings_.is_under_policy = root_->qual_security_level > 0;
+        settings_.has_every_value = !settings_.is_under_policy && index_->indpred == NIL;
         settings_.is_negated = distance.is_negated;
         // With every row wanted, a sort gives them sooner.
         if (settings_.is_exact && settings_.is_approximate && path_.list(TopKList::radius) == NIL)

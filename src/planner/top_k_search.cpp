@@ -68,11 +68,16 @@ bool TopKSearch::give(const QueuedRow& row) {
     if (const uint64_t version = pg::tid_number(rows_.version());
         is_ranked_ ? given_.contains(version) : !given_.insert(version))
         return false;
-    if (row.part == Part::numbers)
-        last_number_ = row.number;
+
     const bool is_not_number = row.part == Part::leading_not_numbers || row.part == Part::not_numbers;
     rows_.set_value({is_not_number ? std::numeric_limits<double>::quiet_NaN() : row.number,
                      row.part == Part::leading_nulls || row.part == Part::nulls});
+    if (tests_when_given_ && !rows_.passes(TopKList::conditions)) {
+        count_rejected_row();
+        return false;
+    }
+    if (row.part == Part::numbers)
+        last_number_ = row.number;
     return true;
 }
 
@@ -242,7 +247,7 @@ void TopKSearch::choose_strategy() {
 }
 
 void TopKSearch::read_bitmap() {
-    bitmap_.emplace().read(in_.bitmap, settings_.join);
+    bitmap_.emplace().read(in_.bitmap, in_.scan->heapRelation, settings_.join);
     const bool is_for_join = OidIsValid(settings_.join.index);
     const auto count = static_cast<double>(bitmap_->rows.size());
     const double share = std::min(settings_.key_selectivity, count / costs_.search.index_rows);
@@ -297,8 +302,12 @@ void TopKSearch::rank_bitmap_rows() {
             rows_.fetcher().expect_row(rows[i - kRowsAhead].tid, BLCKSZ);
         if (i < 2 * kRowsAhead)
             continue;
-        if (const RowBitmap::Row& row = rows[i - 2 * kRowsAhead]; rows_.fetch_indexed(row.tid))
-            rank_current_row(row.needs_recheck || !settings_.bitmap_decides);
+        const RowBitmap::Row& row = rows[i - 2 * kRowsAhead];
+        if (rows_.fetch_indexed(row.tid)) {
+            const bool defers = row.needs_recheck && settings_.bitmap_decides && settings_.has_every_value;
+            tests_when_given_ |= defers;
+            rank_current_row(!defers && (row.needs_recheck || !settings_.bitmap_decides));
+        }
     }
 }
 

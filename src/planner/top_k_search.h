@@ -89,6 +89,8 @@ private:
     bool is_exact_;
     // Every row has been ranked without the index, so the strategy changes no more.
     bool is_ranked_ = false;
+    // Most rows that a bitmap is unsure of do pass, so only those whose turn comes are tested.
+    bool tests_when_given_ = false;
     // Since the searches last began.
     double hits_ = 0;
     double passed_ = 0;

@@ -363,3 +363,24 @@ def test_a_radius_under_each_distance(db, method):
                 ):
                     query = f"SELECT id FROM t WHERE {condition} ORDER BY id + 0"
                     assert rows(db, query, ONLY_INDEX) == rows(db, query, EXACT), query
+
+
+def test_a_bitmap_with_false_rows_and_a_join_that_outgrows_its_memory(db):
+    load(db, count=12000)
+    # GIN cannot tell which key a value belongs to.
+    db.execute("""
+        UPDATE t SET tags = CASE id % 200 WHEN 0 THEN '{"a": "x", "b": "y"}'::jsonb
+                                          ELSE '{"a": "y", "b": "x"}' END WHERE id % 100 = 0;
+        ANALYZE t""")
+    query = f"""SELECT id FROM t WHERE tags @> '{{"a": "x"}}' ORDER BY {NEAR} LIMIT 100"""
+    node = top_k(db, query, {"enable_sort": "off"})
+    assert node["Strategy"] == ["exact by bitmap"]
+    assert node["Rows Removed by Filter"] > 0
+    assert rows(db, query, {"enable_sort": "off"}) == rows(db, query, EXACT)
+
+    small = {"enable_sort": "off", "work_mem": "64kB", "hash_mem_multiplier": 1}
+    db.execute("INSERT INTO shelves SELECT 7, 7 FROM generate_series(1, 60); ANALYZE shelves")
+    source = "t WHERE shelf IN (SELECT shelf FROM shelves WHERE aisle = 7 AND shelf + 0 < 9)"
+    query = f"SELECT id FROM {source} ORDER BY {NEAR} LIMIT 30"
+    assert top_k(db, query, small)["Strategy"][-1] == "exact by bitmap"
+    assert rows(db, query, small) == rows(db, query, EXACT)
