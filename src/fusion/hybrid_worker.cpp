@@ -113,8 +113,8 @@ public:
     Side quicker_side() const { return sides_[kVectorSide] < sides_[kTextSide] ? kVectorSide : kTextSide; }
 
     bool favours_a_worker() {
-        // The default cost stands for the 14 ms that a worker takes to start, load the library and plan.
-const double start = parallel_setup_cost * 14e-6;
+        // The default cost stands for the 14 ms that a worker takes to get going.
+        const double start = parallel_setup_cost * 14e-6;
         const auto [quicker, slower] = std::minmax(sides_[kVectorSide], sides_[kTextSide]);
         ++calls_;
         if (start == 0)

@@ -197,7 +197,8 @@ def test_recall_when_the_filter_points_away_from_the_query(db, method):
                (SELECT array_agg(hashint4(i % 100 * 32 + n) / 4e9 + 1.5 * (random() - 0.5))
                 FROM generate_series(0, 31) n)::vector(32) AS v
         FROM generate_series(1, 20040) i;
-        CREATE TABLE queries AS SELECT id, v FROM t WHERE id > 20000; DELETE FROM t WHERE id > 20000;
+        CREATE TABLE queries AS SELECT id, v FROM t WHERE id > 20000;
+        DELETE FROM t WHERE id > 20000;
         CREATE INDEX ON t USING {method} (v vector_cosine_ops, kept); ANALYZE t""")
     query = """SELECT q.id, n.id FROM queries q,
                LATERAL (SELECT id FROM t WHERE kept ORDER BY v <=> q.v LIMIT 10) n"""
