@@ -156,7 +156,9 @@ HybridTable::~HybridTable() {
 }
 
 bool HybridTable::is_parallel_safe() const {
-    return !is_distributed_ && !RelationUsesLocalBuffers(table_) && pg::call([&] {
+    if (is_distributed_ || RelationUsesLocalBuffers(table_))
+        return false;
+    return pg::call([&] {
         for (int i = 0; i < list_length(descendants_); ++i)
             if (HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(list_nth_oid(descendants_, i)));
                 row == nullptr ||
