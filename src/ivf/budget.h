@@ -22,7 +22,8 @@ public:
 
     // Counts a page. False if it must not be read.
     bool spend() {
-        is_spent_ = is_spent_ || ++read_ > most_ || (read_ > kUntimedPages && Clock::now() > deadline_);
+        ++read_;
+        is_spent_ = is_spent_ || read_ > most_ || (read_ > kUntimedPages && Clock::now() > deadline_);
         return !is_spent_;
     }
     bool is_spent() const { return is_spent_; }
