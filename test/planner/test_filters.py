@@ -189,16 +189,16 @@ def test_no_plan_counts_the_hidden_rows_that_have_a_word(db):
 
 @pytest.mark.parametrize("method", ["hnsw", "ivfpq", "ivfflat", "lsh"])
 def test_recall_when_the_filter_points_away_from_the_query(db, method):
-    # Most rows that pass lie in a few far clusters, and some stragglers lie everywhere.
     db.execute(f"""
         SELECT setseed(0.25);
-        CREATE TABLE t AS
-        SELECT i AS id, i % 100 < 4 OR random() < 0.004 AS kept,
-               (SELECT array_agg(hashint4(i % 100 * 32 + n) / 4e9 + 1.5 * (random() - 0.5))
-                FROM generate_series(0, 31) n)::vector(32) AS v
+        CREATE TABLE clustered AS
+        SELECT i AS id, (SELECT array_agg(hashint4(i % 50 * 64 + n) / 4e9 + 0.8 * (random() - 0.5))
+                         FROM generate_series(1, 48) n)::vector(48) AS v
         FROM generate_series(1, 20040) i;
-        CREATE TABLE queries AS SELECT id, v FROM t WHERE id > 20000;
-        DELETE FROM t WHERE id > 20000;
+        CREATE TABLE queries AS SELECT * FROM clustered WHERE id > 20000;
+        CREATE TABLE t AS
+        SELECT *, percent_rank() OVER (ORDER BY v <=> (SELECT v FROM clustered WHERE id = 1)) < 0.02
+            AS kept FROM clustered WHERE id <= 20000;
         CREATE INDEX ON t USING {method} (v vector_cosine_ops, kept); ANALYZE t""")
     query = """SELECT q.id, n.id FROM queries q,
                LATERAL (SELECT id FROM t WHERE kept ORDER BY v <=> q.v LIMIT 10) n"""
