@@ -68,8 +68,7 @@ public:
         if (searcher_ && next_block_ < pages && listed_.completes_within(sweep_cost(0))) {
             counts_.strategy = "filter tree";
             give_listed(out);
-            next_block_ = pages;
-            return true;
+            return false;
         }
         if (next_block_ < pages) {
             counts_.strategy = "sweep";
@@ -224,7 +223,7 @@ private:
         }
     }
 
-    // Bare rows have no code, and are left to their own chain.
+    // The list has the bare rows too, which have no code.
     void give_listed(std::vector<Candidate>& out) {
         constexpr size_t kBatch = 16;
         const std::vector<index::ListedRow>& rows = listed_.rows();
@@ -232,19 +231,19 @@ private:
             check_interrupts();
             const size_t count = std::min(kBatch, rows.size() - first);
             std::array<NodeId, kBatch> nodes;
-            std::array<std::optional<float>, kBatch> bounds;
+            std::array<float, kBatch> bounds;
             for (size_t i = 0; i < count; ++i)
                 nodes[i] = rows[first + i].place;
             graph_.peek({nodes.data(), count}, [&](size_t i, const Slot* slot, size_t codec) {
-                bounds[i].reset();
+                bounds[i] = index::kNoDistance;
                 if (slot != nullptr) {
                     const graph::Query& query = searcher_->query(codec);
                     bounds[i] = sweep_bound(query, *slot, query.rank(slot->code(), slot->squared_length));
                 }
             });
             for (size_t i = 0; i < count; ++i)
-                if (const std::optional<float> bound = bounds[i]; bound && *bound <= radius_)
-                    out.push_back({*bound, rows[first + i].tid});
+                if (bounds[i] <= radius_)
+                    out.push_back({bounds[i], rows[first + i].tid});
         }
         counts_.visited += rows.size();
     }

@@ -59,6 +59,17 @@ def test_partitions(db):
     assert {node["Relation Name"] for node in scans} == {"parts_0", "later"}
 
 
+def test_500_partitions(db):
+    create(db)
+    db.execute(f"CREATE TABLE parts ({COLUMNS}) PARTITION BY HASH (id); {indexes('parts')}")
+    for n in range(500):
+        bounds = f"FOR VALUES WITH (MODULUS 500, REMAINDER {n})"
+        db.execute(f"CREATE TABLE parts_{n} PARTITION OF parts {bounds}")
+    db.execute("INSERT INTO parts SELECT * FROM docs")
+    for more in SEARCHES:
+        assert search(db, "parts", f"{more}, key => 'id'") == search(db, "docs", more), more
+
+
 def test_a_standby(new_server):
     primary = new_server()
     standby = new_server(standby_of=primary)
