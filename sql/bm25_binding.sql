@@ -79,6 +79,10 @@ SELECT to_bm25query('secret', 'parent_some')::text::jsonb - 'length', bm25_part_
 SELECT ARRAY(SELECT (id, body <@> 'secret plan') FROM parent ORDER BY body <@> 'secret plan' LIMIT 15) =
        ARRAY(SELECT (id, body <@> 'secret plan') FROM docs ORDER BY body <@> 'secret plan' LIMIT 15);
 SELECT (SELECT body <@> 'plan' FROM ONLY parent WHERE id = 3) = (SELECT body <@> 'plan' FROM part_0 WHERE id = 3);
+BEGIN;
+INSERT INTO parent VALUES (99, 0, 'secret plan') RETURNING body <@> 'secret' AS returned \gset
+SELECT body <@> 'secret' = :returned FROM parent WHERE id = 99;
+ROLLBACK;
 
 -- A user's function is not ours, whatever its name
 CREATE FUNCTION to_bm25query() RETURNS bm25query LANGUAGE plpgsql AS $$ BEGIN RETURN to_bm25query('plan'); END $$;
@@ -135,6 +139,18 @@ SET row_security = off;
 SELECT to_bm25query('secret', 'words');
 RESET ALL;
 RESET ROLE;
+
+-- The visible rows are counted once for each call in a plan, not for each row
+BEGIN;
+SET LOCAL ROLE regress_bm25_reader;
+SET LOCAL enable_indexscan = off;
+SET LOCAL enable_bitmapscan = off;
+SELECT pg_stat_get_xact_numscans('docs'::regclass) AS scans \gset
+SELECT count(*) FROM docs WHERE body @@@ ANY (ARRAY[to_bm25query('plan', 'words')]);
+SELECT count(*) FROM docs
+WHERE body @@@ CASE WHEN id < 15 THEN websearch_to_bm25query('-plan', 'words') ELSE to_bm25query('plan', 'words') END;
+SELECT pg_stat_get_xact_numscans('docs'::regclass) - :scans < 10;
+ROLLBACK;
 
 -- A parent's policy covers its children's rows
 GRANT SELECT ON parent TO regress_bm25_reader;

@@ -114,6 +114,36 @@ CREATE TABLE archive.far PARTITION OF spread DEFAULT;
 INSERT INTO spread VALUES (1, 'the valves');
 SELECT id FROM spread WHERE body @@@ 'valve';
 
+-- It keeps its configuration when another takes the name, and asks for a REINDEX when its own changes
+CREATE TEXT SEARCH DICTIONARY stems (TEMPLATE = snowball, LANGUAGE = english);
+CREATE TEXT SEARCH CONFIGURATION reused (COPY = english);
+CREATE TABLE pets AS SELECT 'running dogs' AS body;
+CREATE INDEX by_pet ON pets USING bm25 (body) WITH (text_config = 'reused');
+SET enable_seqscan = off;
+PREPARE running AS SELECT count(*) FROM pets WHERE body @@@ 'running';
+EXECUTE running;
+ALTER TEXT SEARCH CONFIGURATION reused RENAME TO former;
+CREATE TEXT SEARCH CONFIGURATION reused (COPY = simple);
+EXECUTE running;
+REINDEX INDEX CONCURRENTLY by_pet;
+SELECT bm25_tokens('running', 'by_pet');
+\set VERBOSITY terse
+ALTER TEXT SEARCH CONFIGURATION reused ALTER MAPPING FOR asciiword WITH stems;
+SELECT bm25_tokens('running', 'by_pet');
+REINDEX INDEX by_pet;
+EXECUTE running;
+ALTER TEXT SEARCH DICTIONARY stems (LANGUAGE = french);
+SELECT bm25_tokens('running', 'by_pet');
+\set VERBOSITY default
+
+-- Negations leave out NULLs, and prefixes may be one syllable or stand in punctuation
+CREATE TABLE signs AS SELECT CASE WHEN i > 70 THEN 'sign ' || i % 2 END AS body FROM generate_series(1, 200) i;
+INSERT INTO signs VALUES ('책을 읽다'), ('ガイド'), ('カイト'), ('configuration');
+CREATE INDEX ON signs USING bm25 (body);
+SELECT words, (SELECT count(*) FROM signs WHERE body @@@ websearch_to_bm25query(words))
+FROM unnest(ARRAY['-"zz qq"', '-"sign 1"', '-0 or -1', '-sign', '책*', 'ガ*', 'conf*,', '(conf*)', 'conf*x', '(conf)']) words;
+RESET enable_seqscan;
+
 -- Terms and snippets
 SELECT bm25_tokens('The disks of XJ-4400, 東京'), bm25_tokens(''), bm25_tokens('The disks', 'by_title');
 SELECT bm25_highlight(body, 'disks') FROM notes WHERE id = 1;

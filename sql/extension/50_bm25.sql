@@ -24,12 +24,17 @@ CREATE TYPE bm25query (
     STORAGE = extended);
 COMMENT ON TYPE bm25query IS 'words to search for, and once bound to an index, its analyzer and statistics';
 
+CREATE FUNCTION bm25_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+COMMENT ON FUNCTION bm25_support(internal) IS 'planner support: finds the index of a query';
+
 CREATE FUNCTION to_bm25query(words text) RETURNS bm25query
     AS 'MODULE_PATHNAME', 'bm25_any_word_query' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION to_bm25query(text) IS 'a query for any of the words';
 
 CREATE FUNCTION to_bm25query(words text, index_name text) RETURNS bm25query
-    AS 'MODULE_PATHNAME', 'bm25_bound_any_word_query' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
+    AS 'MODULE_PATHNAME', 'bm25_bound_any_word_query' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED
+    SUPPORT bm25_support;
 COMMENT ON FUNCTION to_bm25query(text, text) IS 'a query for any of the words, bound to an index';
 
 CREATE FUNCTION websearch_to_bm25query(words text) RETURNS bm25query
@@ -38,12 +43,14 @@ COMMENT ON FUNCTION websearch_to_bm25query(text)
     IS 'a query for all of the words, with "phrases", or, -not and prefix*';
 
 CREATE FUNCTION websearch_to_bm25query(words text, index_name text) RETURNS bm25query
-    AS 'MODULE_PATHNAME', 'bm25_bound_websearch_query' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
+    AS 'MODULE_PATHNAME', 'bm25_bound_websearch_query' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED
+    SUPPORT bm25_support;
 COMMENT ON FUNCTION websearch_to_bm25query(text, text)
     IS 'a query for all of the words, with "phrases", or, -not and prefix*, bound to an index';
 
 CREATE FUNCTION bm25_part_query(words text, index_name text) RETURNS bm25query
-    AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED
+    SUPPORT bm25_support;
 COMMENT ON FUNCTION bm25_part_query(text, text)
     IS 'to_bm25query, without the statistics of the tables that inherit from the index''s';
 
@@ -57,10 +64,6 @@ CREATE AGGREGATE bm25_merge(bm25query)
 COMMENT ON AGGREGATE bm25_merge(bm25query) IS 'one query with the statistics of all, as for shards';
 
 -- Binding. The planner puts these calls in; users do not write them.
-
-CREATE FUNCTION bm25_support(internal) RETURNS internal
-    AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
-COMMENT ON FUNCTION bm25_support(internal) IS 'planner support: finds the index of a query';
 
 CREATE FUNCTION bm25_bind(bm25query, bm25query) RETURNS bm25query
     AS 'MODULE_PATHNAME', 'bm25_bind_like' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;

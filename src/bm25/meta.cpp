@@ -50,13 +50,12 @@ std::string stored(const char (&field)[Size]) {
     return {field, strnlen(field, Size)};
 }
 
-types::Analysis make_analysis(Relation index, const std::string& language, bool stopwords,
-                              const std::string& text_config, const std::string& field_weights) {
+types::Analysis make_analysis(const std::string& language, bool stopwords, const std::string& text_config,
+                              const std::string& field_weights) {
     types::Analysis analysis;
     analysis.field_weights = text::FieldWeights(field_weights).to_string();
-    if (!text_config.empty()) {
-        analysis.text_config = resolve_text_config(index, text_config);
-    } else {
+    analysis.text_config = text_config;
+    if (text_config.empty()) {
         analysis.language = language.empty() ? analysis.language : language;
         analysis.stopwords = stopwords;
     }
@@ -89,9 +88,11 @@ types::Bm25Query::Binding binding_from_options(Relation index) {
     if (options.field_weights != 0 && !is_on_array(index))
         throw Error(kInvalidParameter, "option \"field_weights\" needs an index on text[]")
             .with_hint("Index an expression such as (ARRAY[title, body]).");
-    types::Bm25Query::Binding binding{make_analysis(index, options.string_at(options.language),
-                                                    options.stopwords, options.string_at(options.text_config),
-                                                    options.string_at(options.field_weights))};
+    const std::string config = options.string_at(options.text_config);
+    types::Bm25Query::Binding binding{
+        make_analysis(options.string_at(options.language), options.stopwords,
+                      config.empty() ? config : resolve_text_config(index, config),
+                      options.string_at(options.field_weights))};
     apply_tuning(index, binding);
     return binding;
 }
@@ -176,8 +177,11 @@ void replace_segments(Meta& meta, std::span<const SegmentRef> removed, const Seg
 }
 
 types::Analysis analysis_of(Relation index, const Meta& meta) {
-    return make_analysis(index, stored(meta.language), meta.stopwords != 0, stored(meta.text_config),
-                         stored(meta.field_weights));
+    const std::string config = stored(meta.text_config);
+    return make_analysis(
+        stored(meta.language), meta.stopwords != 0,
+        config.empty() ? config : built_text_config(index, config, analyzer_version_of(meta)),
+        stored(meta.field_weights));
 }
 
 std::string analyzer_version_of(const Meta& meta) {
@@ -198,7 +202,8 @@ void warn_of_changes(Relation index, const Meta& meta, const types::Analysis& an
     }
     const auto& options = index::options_of<Options>(index);
     if (options.text_config != 0 && !analysis.text_config.empty())
-        warn_if_unknown(index, options.string_at(options.text_config), analysis.text_config);
+        warn_if_unknown(index, options.string_at(options.text_config), stored(meta.text_config),
+                        analysis.text_config);
 }
 
 }  // namespace braid::bm25

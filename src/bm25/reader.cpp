@@ -5,16 +5,28 @@
 
 #include "bm25/log.h"
 #include "bm25/meta.h"
+#include "bm25/text_config.h"
 #include "pg/index_cache.h"
 
 namespace braid::bm25 {
+namespace {
+
+// What text_config_changes gave when an index's settings were loaded.
+struct ConfigChanges {
+    uint64_t seen = 0;
+};
+
+}  // namespace
 
 std::shared_ptr<IndexReader> IndexReader::of(Relation index) {
     std::shared_ptr<IndexReader> reader = pg::cached_for<IndexReader>(index);
-    // Renaming a configuration or its schema does not invalidate the index.
-    const std::string& config = reader->analysis_.text_config;
-    if (!reader->has_settings_ || (!config.empty() && !OidIsValid(types::find_text_config(config))))
+    if (reader->has_settings_ && reader->analysis_.text_config.empty())
+        return reader;
+    const std::shared_ptr<ConfigChanges> changes = pg::cached_for<ConfigChanges>(index);
+    if (const uint64_t now = text_config_changes(); !reader->has_settings_ || changes->seen != now) {
         reader->load_settings(index);
+        changes->seen = now;
+    }
     return reader;
 }
 

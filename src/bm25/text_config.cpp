@@ -14,8 +14,10 @@ extern "C" {
 #include "catalog/pg_ts_config.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 }
 
 namespace braid::bm25 {
@@ -61,8 +63,35 @@ std::string resolve_text_config(Relation index, const std::string& name) {
     return types::qualified_text_config(OidIsValid(named) ? named : depended_on(index), name);
 }
 
-void warn_if_unknown(Relation index, const std::string& option, const std::string& name) {
-    if (OidIsValid(find_for(index, option)))
+// The dependency alone cannot decide: REINDEX CONCURRENTLY hands the old index's to the new one.
+std::string built_text_config(Relation index, const std::string& name, const std::string& version) {
+    for (const Oid config : {find_for(index, name), depended_on(index)}) {
+        if (!OidIsValid(config))
+            continue;
+        types::Analysis analysis;
+        analysis.text_config = types::qualified_text_config(config, name);
+        if (analysis.version() == version)
+            return analysis.text_config;
+    }
+    return resolve_text_config(index, name);
+}
+
+uint64_t text_config_changes() {
+    static uint64_t changes = 0;
+    if (changes == 0) {
+        changes = 1;
+        const SyscacheCallbackFunction count = [](Datum, int, uint32) { ++changes; };
+        for (const int cache : {TSCONFIGOID, TSCONFIGMAP, TSDICTOID, NAMESPACEOID})
+            pg::call(CacheRegisterSyscacheCallback, cache, count, Datum{0});
+    }
+    return changes;
+}
+
+void warn_if_unknown(Relation index, const std::string& option, const std::string& stored,
+                     const std::string& name) {
+    const Oid named = find_for(index, option);
+    const bool is_reused = name != stored && named == types::find_text_config(stored);
+    if (OidIsValid(named) && !is_reused)
         return;
 
     pg::call([&] {

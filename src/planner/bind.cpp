@@ -320,19 +320,32 @@ Oid index_named(Datum name) {
     return index;
 }
 
-// For the calls that the planner made, which are only ever part of a plan.
-Datum bind_in_plan(FunctionCallInfo fcinfo, Target target) {
-    target.role = OidIsValid(target.role) ? target.role : GetUserId();
+// Only for a call that is part of a plan.
+Memo* policy_memo_of(FunctionCallInfo fcinfo) {
     void*& memo = fcinfo->flinfo->fn_extra;
     if (memo == nullptr)
         memo = &pg::make_in_context<Memo>(fcinfo->flinfo->fn_mcxt);
-    return Statement::of(fcinfo).bind(PG_GETARG_DATUM(0), target, static_cast<Memo*>(memo));
+    return static_cast<Memo*>(memo);
+}
+
+// For the calls that the planner made.
+Datum bind_in_plan(FunctionCallInfo fcinfo, Target target) {
+    target.role = OidIsValid(target.role) ? target.role : GetUserId();
+    return Statement::of(fcinfo).bind(PG_GETARG_DATUM(0), target, policy_memo_of(fcinfo));
+}
+
+// See mark_as_planned.
+bool is_planned(FunctionCallInfo fcinfo) {
+    const Node* call = fcinfo->flinfo->fn_expr;
+    return call != nullptr && IsA(call, FuncExpr) &&
+           reinterpret_cast<const FuncExpr*>(call)->funcformat == COERCE_SQL_SYNTAX;
 }
 
 Datum bind_words(FunctionCallInfo fcinfo, text::Syntax syntax, bool has_children = true) {
     const Bm25Query query{syntax, std::string(types::bytes_of_datum(PG_GETARG_DATUM(0)))};
     return Statement::of(fcinfo).bind(query.to_datum(),
-                                      {index_named(PG_GETARG_DATUM(1)), GetUserId(), has_children}, nullptr);
+                                      {index_named(PG_GETARG_DATUM(1)), GetUserId(), has_children},
+                                      is_planned(fcinfo) ? policy_memo_of(fcinfo) : nullptr);
 }
 
 }  // namespace

@@ -27,6 +27,7 @@ struct Trace {
     List* queries;  // the one that the node is in, and then those around it
     const RangeTblEntry* table;
     Oid role;
+    bool has_children;
     bool is_lost;
 };
 
@@ -62,6 +63,13 @@ Query* find_cte(const RangeTblEntry& entry, List* queries) {
     return nullptr;
 }
 
+// INSERT has no ONLY, though its target is marked as if it had.
+bool is_inserted(const Query& query, int table) {
+    return query.commandType == CMD_INSERT &&
+           (table == query.resultRelation ||
+            (query.onConflict != nullptr && table == query.onConflict->exclRelIndex));
+}
+
 Node* trace_column(const Var& column, Trace& state) {
     List* queries = list_copy_tail(state.queries, static_cast<int>(column.varlevelsup));
     auto* query = queries != NIL ? static_cast<Query*>(linitial(queries)) : nullptr;
@@ -80,6 +88,7 @@ Node* trace_column(const Var& column, Trace& state) {
     if (entry->rtekind != RTE_RELATION || (state.table != nullptr && state.table != entry))
         return lose(state);
     state.table = entry;
+    state.has_children = entry->inh || is_inserted(*query, column.varno);
     state.role = BRAID_CHECK_AS_USER(query, entry);
     return reinterpret_cast<Node*>(
         makeVar(1, column.varattno, column.vartype, column.vartypmod, column.varcollid, 0));
@@ -129,7 +138,7 @@ Operand trace_operand(PlannerInfo* root, Node* operand) {
             traced = eval_const_expressions(nullptr, traced);
             fix_opfuncids(traced);
         }
-        return Operand{state.table->relid, state.role, without_relabels(traced), state.table->inh};
+        return Operand{state.table->relid, state.role, without_relabels(traced), state.has_children};
     });
 }
 

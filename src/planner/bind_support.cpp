@@ -1,4 +1,4 @@
-// The planner support function of `<@>`, `@@@` and bm25_highlight.
+// The planner support function of `<@>`, `@@@`, bm25_highlight and the constructors that name an index.
 #include <array>
 
 #include "pg/list.h"
@@ -110,8 +110,10 @@ Node* oid_constant(Oid type, Oid value) {
 void replan_after_config_changes() {
     static bool is_registered = false;
     const SyscacheCallbackFunction replan = [](Datum, int, uint32) { ResetPlanCache(); };
-    if (!std::exchange(is_registered, true))
-        pg::call(CacheRegisterSyscacheCallback, TSCONFIGOID, replan, Datum{0});
+    if (std::exchange(is_registered, true))
+        return;
+    for (const int cache : {TSCONFIGOID, TSCONFIGMAP, TSDICTOID})
+        pg::call(CacheRegisterSyscacheCallback, cache, replan, Datum{0});
 }
 
 Node* text_constant(std::string_view text) {
@@ -251,8 +253,27 @@ private:
     bool is_unbound_ = false;
 };
 
+// False for what PL/pgSQL may run as a simple expression, whose calls outlive their statements.
+bool needs_executor(const PlannerInfo& root) {
+    List* sources = root.parse != nullptr ? root.parse->rtable : NIL;
+    for (int i = 0; i < list_length(sources); ++i) {
+        if (pg::item<RangeTblEntry>(sources, i)->rtekind != RTE_RESULT)
+            return true;
+    }
+    return root.parent_root != nullptr;
+}
+
+// Tells a constructor that it is part of a plan, by a format that the parser never gives it. It stays the
+// same call, since the Binder may yet take it apart, and Citus may send it on as SQL.
+Node* mark_as_planned(const FuncExpr& call) {
+    return as_node(pg::call(makeFuncExpr, call.funcid, call.funcresulttype, call.args, call.funccollid,
+                            call.inputcollid, COERCE_SQL_SYNTAX));
+}
+
 Node* simplify(PlannerInfo* root, FuncExpr& call) {
     const Extension extension(call.funcid);
+    if (call.funcresulttype == extension.query_type())
+        return needs_executor(*root) ? mark_as_planned(call) : nullptr;
     const auto use = call.funcresulttype == FLOAT8OID ? Binder::Use::score
                      : call.funcresulttype == BOOLOID ? Binder::Use::match
                                                       : Binder::Use::highlight;

@@ -12,7 +12,10 @@ extern "C" {
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_ts_config.h"
+#include "catalog/pg_ts_dict.h"
+#include "catalog/pg_ts_parser.h"
 #include "storage/fd.h"
+#include "tsearch/ts_cache.h"
 #include "tsearch/ts_utils.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -44,6 +47,40 @@ std::vector<std::string> read_stop_words(const std::string& language) {
 Error no_config_error(const std::string& name) {
     return Error(ERRCODE_UNDEFINED_OBJECT, "text search configuration \"" + name + "\" does not exist")
         .with_hint("A text_config without a schema is looked for in pg_catalog and in the table's schema.");
+}
+
+// A column of type name or text from a cached catalog; empty if it is NULL.
+std::string_view catalog_string(int cache, Oid object, AttrNumber column, PGFunction output) {
+    return pg::call([&] {
+        HeapTuple row = SearchSysCache1(cache, ObjectIdGetDatum(object));
+        if (row == nullptr)
+            elog(ERROR, "cache lookup failed for text search object %u", object);
+        bool is_null = false;
+        const Datum value = SysCacheGetAttr(cache, row, column, &is_null);
+        const char* string = is_null ? "" : DatumGetCString(DirectFunctionCall1(output, value));
+        ReleaseSysCache(row);
+        return string;
+    });
+}
+
+// Covers the parser, the mappings and the dictionaries' options. It takes names, as OIDs do not outlast
+// pg_upgrade, but not the configuration's own or any schema's, which can change without harm.
+uint64_t digest_of_config(const std::string& name) {
+    const Oid id = find_text_config(name);
+    if (!OidIsValid(id))
+        throw no_config_error(name);
+    const TSConfigCacheEntry& config = *pg::call(lookup_ts_config_cache, id);
+    std::string definition(catalog_string(TSPARSEROID, config.prsId, Anum_pg_ts_parser_prsname, nameout));
+    for (int token_type = 0; token_type < config.lenmap; ++token_type) {
+        const ListDictionary& mapping = config.map[token_type];
+        for (const Oid dictionary : std::span(mapping.dictIds, mapping.len)) {
+            definition.append(strformat("\n%d ", token_type))
+                .append(catalog_string(TSDICTOID, dictionary, Anum_pg_ts_dict_dictname, nameout))
+                .append(" ")
+                .append(catalog_string(TSDICTOID, dictionary, Anum_pg_ts_dict_dictinitoption, textout));
+        }
+    }
+    return text::hash_bytes(definition, 0);
 }
 
 // The parser's notice about an overlong word would tell of a row that a policy hides.
@@ -152,7 +189,8 @@ std::shared_ptr<text::Analyzer> Analysis::analyzer() const {
 
 std::string Analysis::version() const {
     if (!text_config.empty())
-        return std::to_string(text::kAnalyzerVersion);
+        return strformat("%u, configuration %08x", text::kAnalyzerVersion,
+                         static_cast<uint32_t>(digest_of_config(text_config)));
     uint64_t digest = 0;
     for (const std::string& word : stopwords ? read_stop_words(language) : std::vector<std::string>())
         digest = text::hash_bytes(word, digest);

@@ -216,7 +216,14 @@ public:
 
     // A prefix is one word or code, unstemmed. It may end in a joiner, as "max_" does.
     std::string prefix_of(std::string_view word) override {
-        std::string prefix = language_.fold(normalizer_.normalize(word));
+        const std::string_view normal = normalizer_.normalize(word);
+        if (normal.empty())
+            return {};
+        // One syllable begins pairs. Several need no star, since they are a phrase of pairs.
+        if (const Char first = first_char(normal);
+            first.kind == CharKind::syllable && first.size == normal.size())
+            return std::string(normal);
+        std::string prefix = language_.fold(normal);
         for (std::string_view rest = prefix; !rest.empty();) {
             const Char next = first_char(rest);
             const bool joins =

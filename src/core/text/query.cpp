@@ -11,6 +11,11 @@ bool is_quote(char32_t code) {
     return std::u32string_view(U"\"“”„＂").find(code) != std::u32string_view::npos;
 }
 
+bool is_punctuation(char32_t code) {
+    return std::u32string_view(U"*,.;:!?()[]{}<>'`‘’«»…，。、；：！？（）「」『』").find(code) !=
+           std::u32string_view::npos;
+}
+
 class Parser {
 public:
     explicit Parser(Analyzer& analyzer) : analyzer_(analyzer) {}
@@ -45,7 +50,7 @@ public:
                     finish(conjunction);
                     continue;
                 }
-                phrase = word.ends_with('*') ? prefix_of(word, is_negated) : phrase_of(word, is_negated);
+                phrase = prefix_or_phrase_of(word, is_negated);
             }
             if (!phrase.slots.empty())
                 conjunction.push_back(std::move(phrase));
@@ -107,12 +112,20 @@ private:
         return phrase;
     }
 
+    // What stands before the star in "conf*" or "(conf*),"; empty if no star ends the word.
+    static std::string_view starred_part(std::string_view word) {
+        take_while(word, is_punctuation);
+        const std::string_view part = take_while(word, [](char32_t code) { return code != '*'; });
+        const bool has_star = !take_while(word, is_punctuation).empty();
+        return has_star && word.empty() ? part : std::string_view();
+    }
+
     // Terms are stems, so "running*" must also find "run", which does not begin with it.
-    Phrase prefix_of(std::string_view word, bool is_negated) {
-        word = word.substr(0, word.find_last_not_of('*') + 1);
-        const std::string prefix = analyzer_.prefix_of(word);
+    Phrase prefix_or_phrase_of(std::string_view text, bool is_negated) {
+        const std::string_view word = starred_part(text);
+        const std::string prefix = word.empty() ? std::string() : analyzer_.prefix_of(word);
         if (prefix.empty())
-            return phrase_of(word, is_negated);
+            return phrase_of(text, is_negated);
         Slot slot{{add_term(prefix, true, !is_negated)}};
         std::string stem;
         const uint32_t words = analyzer_.analyze(word, Offsets::no, 0, [&](const Token& token) {

@@ -24,6 +24,15 @@ uint64_t doc_count_of(const SegmentQuery& query, const Slot& slot) {
     return count;
 }
 
+// Adds each doc that is neither excluded nor NULL. The NULLs come first.
+void add_other_texts(const Segment& segment, const DocSet& excluded, DocSet& docs) {
+    DocSet others = DocSet::all(segment.doc_count());
+    others.subtract(excluded);
+    others.subtract(DocSet::all(segment.null_count()));
+    for (size_t i = 0; i < others.words().size(); ++i)
+        docs.words()[i] |= others.words()[i];
+}
+
 }  // namespace
 
 DocSet docs_with_prefix(const Segment& segment, std::string_view prefix) {
@@ -82,6 +91,7 @@ void SegmentQuery::add_docs(uint32_t term, DocSet& docs) const {
 
 // Tests the docs of the rarest word that is wanted. If all are negated, it takes every text that has none.
 void SegmentQuery::add_matches(const Conjunction& conjunction, DocSet& docs) const {
+    check_interrupts();
     const Slot* rarest = nullptr;
     for (const Phrase& phrase : conjunction) {
         for (const Slot& slot : phrase.slots) {
@@ -94,10 +104,7 @@ void SegmentQuery::add_matches(const Conjunction& conjunction, DocSet& docs) con
         DocSet excluded(segment_.doc_count());
         for (const Phrase& phrase : conjunction)
             add_matches({{phrase.slots, false}}, excluded);
-        for (Doc doc = segment_.null_count(); doc < segment_.doc_count(); ++doc) {
-            if (!excluded.contains(doc))
-                docs.insert(doc);
-        }
+        add_other_texts(segment_, excluded, docs);
         return;
     }
     for (const uint32_t term : rarest->terms) {
