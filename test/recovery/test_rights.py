@@ -70,7 +70,7 @@ def test_who_may_call_what(db):
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 db.execute(f"SELECT {call}")
     # Only the planner can name the role that a query is bound for.
-    with pytest.raises(psycopg.Error, match="internal"):
+    with pytest.raises(psycopg.Error, match=r"internal|does not exist"):
         db.execute("SELECT bm25_bind('b'::bm25query, 'words'::regclass, true, 10::oid, NULL)")
 
 

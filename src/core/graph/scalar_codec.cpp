@@ -99,9 +99,12 @@ public:
         decode_levels(code, decoded_);
         const float step = ratio(squared_radius, product(r, decoded_));
         CodeScale scale{step, squared_radius, squared_error_of(decoded_, step, squared_radius)};
-        // The codebook's errors on rows unlike its sample point the same few ways, and so do not cancel.
-        if (const float usual = model().header.error; has_dictionary())
-            scale.squared_error *= std::max(1.0F, scale.squared_error / (usual * usual));
+        // A codebook's errors point the same few ways, and so cancel less than random ones would, above all
+        // on rows unlike its sample.
+        if (const float usual = model().header.error; has_dictionary()) {
+            const float error = std::max(usual, scale.squared_error / usual);
+            scale.squared_error = error * error;
+        }
         std::memcpy(code, &scale, sizeof scale);
     }
 
