@@ -8,6 +8,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -45,13 +46,12 @@ def run_as_owner(
         owner = _owner()
         identity = (f"--reuid={owner.pw_uid}", f"--regid={owner.pw_gid}", "--clear-groups")
         command = ("setpriv", *identity, *command)
-    subprocess.run(
-        [*within, *command],
-        cwd=folder,
-        env=_clean_environment(),
-        stdout=subprocess.DEVNULL,
-        check=True,
+    result = subprocess.run(
+        [*within, *command], cwd=folder, env=_clean_environment(), stdout=subprocess.PIPE
     )
+    if result.returncode != 0:
+        sys.stderr.write(result.stdout.decode(errors="replace"))
+    result.check_returncode()
 
 
 def _working_folder(pid: int) -> Path | None:
