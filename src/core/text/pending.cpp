@@ -32,10 +32,12 @@ namespace {
 // Returns after the record's last occurrence.
 template <class Visit>
 void read_occurrences(RowFormat format, Decoder& rest, Visit visit) {
+    uint64_t length = 0;
     for (std::string_view term; !(term = rest.string()).empty();) {
         const auto position = static_cast<uint32_t>(rest.varint());
         const uint32_t weight = format.is_weighted != 0 ? static_cast<uint32_t>(rest.varint()) : 1;
-        if (term.size() > kMaxTermBytes || weight == 0)
+        length += term[0] != kLabelMark ? weight : 0;
+        if (term.size() > kMaxTermBytes || weight == 0 || length > INT32_MAX)
             damaged("A record of the pending log is not valid.");
         visit(Occurrence{term, position, weight});
     }
