@@ -23,7 +23,15 @@ from workload import (
 
 from scripts.server import wait_until
 
-CONFLICTS = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)
+
+@contextlib.contextmanager
+def conflict_allowed(is_allowed=True):
+    """One that comes while connecting has no SQLSTATE."""
+    try:
+        yield
+    except psycopg.OperationalError as error:
+        if not is_allowed or "conflict with recovery" not in str(error):
+            raise
 
 
 def catch_up(standby, primary):
@@ -42,7 +50,7 @@ def test_standby_then_promotion(new_server, method, rows, soak):
     answered = 0
     with traffic(primary.dsn(), method, rows, clients=2, without=["search"]) as running:
         while (running.steps < (2000 * soak or 40) or answered < 10) and not running.done.is_set():
-            with contextlib.suppress(*CONFLICTS), connect(standby.dsn()) as db:
+            with conflict_allowed(), connect(standby.dsn()) as db:
                 for _ in range(10):
                     check_random_search(db, method, chance)
                     answered += 1
@@ -90,8 +98,7 @@ def test_cursor_while_pages_are_reused(new_server, store, feedback):
                     db.execute(VACUUM)
         catch_up(standby, primary)
 
-    allowed = CONFLICTS if feedback == "off" else ()
-    with connect(standby.dsn()) as db, contextlib.suppress(*allowed):
+    with conflict_allowed(feedback == "off"), connect(standby.dsn()) as db:
         check_cursor(db, store, meanwhile)
     primary.kill()
     standby.promote()
