@@ -145,7 +145,7 @@ def vchordrq(bench: Bench, spec: str) -> None:
     _against_vectorchord(bench, spec, vchordrq_searchers)
 
 
-@case("words:50000", "fashion", "passages:50000", "passages768")
+@case("words:50000", "fashion", "passages768")
 def vchordg(bench: Bench, spec: str) -> None:
     """Against VectorChord's graph, on fewer rows, since it is slow to build."""
     _against_vectorchord(bench, spec, vchordg_searchers)
