@@ -11,11 +11,11 @@
 
 #include <hwy/highway.h>
 
+#include "core/simd/elements-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace braid::simd::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::ScalableTag<uint32_t> kWords;
 constexpr uint32_t kWordLanes = hn::MaxLanes(kWords);
@@ -81,21 +81,9 @@ void add_term(Candidates rows, const uint32_t* frequencies, double weight, doubl
     }
 }
 
-// For each mask, its lanes. Highway 1.0's Compress has such a table too, but copies it on every call.
-constexpr auto kLanesOfMask = [] {
-    std::array<std::array<uint32_t, kDoubleLanes>, size_t{1} << kDoubleLanes> table{};
-    for (size_t mask = 0; mask < table.size(); ++mask) {
-        for (uint32_t lane = 0, count = 0; lane < kDoubleLanes; ++lane) {
-            if ((mask >> lane & 1) != 0)
-                table[mask][count++] = lane;
-        }
-    }
-    return table;
-}();
-
 HWY_INLINE void move_rows(Candidates rows, size_t from, uint8_t mask, size_t to) {
     const hn::Rebind<uint32_t, decltype(kDoubles)> narrow;
-    const auto lanes = hn::LoadU(narrow, kLanesOfMask[mask].data());
+    const auto lanes = hn::LoadU(narrow, kLanesOfMask<kDoubleLanes>[mask].data());
     const auto wide =
         hn::IndicesFromVec(kDoubles, hn::PromoteTo(hn::RebindToUnsigned<decltype(kDoubles)>(), lanes));
     const auto docs =
