@@ -9,7 +9,7 @@ namespace braid::hnsw {
 namespace {
 
 constexpr size_t kTrials = 128;
-// What walks read, and what a sweep compares, in about a quarter of a second.
+// These bound a writer's stall: what the walks may read, and what a hasty sweep may compare.
 constexpr double kMostBytesWalked = 1.5e9;
 constexpr size_t kMostElementsSwept = size_t{1} << 33;
 constexpr size_t kUsualWidth = 50;
