@@ -47,6 +47,8 @@ target_include_directories(pg_braid SYSTEM PRIVATE ${pg_includedir-server})
 # The headers of a server built on an old glibc include xlocale.h, which newer ones merged into locale.h.
 file(CONFIGURE OUTPUT fallback/xlocale.h CONTENT "#include <locale.h>\n")
 target_compile_options(pg_braid PRIVATE -fno-plt -idirafter ${CMAKE_BINARY_DIR}/fallback)
+# Every backend loads the library, so it binds only to what it calls, and inside itself where it can.
+target_link_options(pg_braid PRIVATE LINKER:--as-needed LINKER:-Bsymbolic-functions)
 target_link_libraries(pg_braid PRIVATE braid_core)
 
 # The install script is kept in parts by topic, and joined in name order.

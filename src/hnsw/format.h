@@ -14,7 +14,7 @@ using graph::kNoNode;
 using graph::Neighbour;
 using graph::NodeId;
 
-inline constexpr uint8_t kFormatVersion = 2;
+inline constexpr uint8_t kFormatVersion = 1;
 inline constexpr pg::PageType kMetaPage{0x10, kFormatVersion};
 inline constexpr pg::PageType kSlotPage{0x11, kFormatVersion};
 inline constexpr pg::PageType kCodecPage{0x12, kFormatVersion};

@@ -8,7 +8,7 @@
 
 namespace braid::ivf {
 
-inline constexpr uint8_t kFormatVersion = 2;
+inline constexpr uint8_t kFormatVersion = 1;
 
 inline constexpr pg::PageType kMetaPage{0x20, kFormatVersion};
 // A ListHeader, then a block of lists::BlockLayout. Its label is its position in its chain, from 0.

@@ -33,7 +33,7 @@ struct PageTag {
     uint64_t retired_at;  // the next full transaction ID when the page was unlinked; 0 while in use
 };
 
-inline constexpr uint16_t kPageMagic = 0xB4A1;
+inline constexpr uint16_t kPageMagic = 0xB4A2;
 inline constexpr size_t kBodyOffset = SizeOfPageHeaderData + sizeof(PageTag);
 inline constexpr size_t kBodySize = BLCKSZ - kBodyOffset;
 static_assert(kBodyOffset == 48);

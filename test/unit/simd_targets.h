@@ -1,25 +1,22 @@
 #pragma once
 
-#include "core/simd/targets.h"
-
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
-#include <cstdint>
+#include "core/simd/instruction_set.h"
 
 namespace braid::test {
 
-// Runs `body` once for each compiled target that this machine can run, with kernels dispatched to it.
+// Runs `body` once for each instruction set that this machine can run, with kernels dispatched to it.
 template <typename Body>
 void for_each_simd_target(Body body) {
-    const int64_t runnable = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_STATIC_TARGET;
-    for (int64_t rest = runnable; rest != 0; rest &= rest - 1) {
-        const int64_t target = rest & -rest;
-        SCOPED_TRACE(hwy::TargetName(target));
-        hwy::SetSupportedTargetsForTest(target);
+    using enum simd::InstructionSet;
+    for (const simd::InstructionSet target : {baseline, avx2, avx512}) {
+        if (target > simd::supported_instruction_set())
+            break;
+        SCOPED_TRACE(testing::Message() << "instruction set " << static_cast<int>(target));
+        simd::limit_instruction_set(target);
         body();
     }
-    hwy::SetSupportedTargetsForTest(0);
 }
 
 }  // namespace braid::test

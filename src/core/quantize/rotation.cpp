@@ -41,8 +41,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace braid {
 
-HWY_EXPORT(butterflies);
-
 // The passes read their signs from one table, this far apart.
 constexpr size_t kPassOffset = 16;
 
@@ -62,7 +60,7 @@ void Rotation::apply(std::vector<float>& vector) const {
     float* in = vector.data();
     float* out = in + dimensions_;
     for (size_t pass = 0; pass < passes_; ++pass) {
-        HWY_DYNAMIC_DISPATCH(butterflies)(in, &factors_[pass * kPassOffset], dimensions_, out);
+        BRAID_DISPATCH(butterflies)(in, &factors_[pass * kPassOffset], dimensions_, out);
         std::swap(in, out);
     }
     vector.resize(dimensions_);

@@ -185,32 +185,26 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace braid::simd {
 
-HWY_EXPORT(choose);
-HWY_EXPORT(refine);
-HWY_EXPORT(fill_floats);
-HWY_EXPORT(fill_bytes);
-HWY_EXPORT(scan);
-
 void choose_codewords(const Codebook& book, const float* vector, uint8_t* choices) {
-    HWY_DYNAMIC_DISPATCH(choose)(book, vector, choices);
+    BRAID_DISPATCH(choose)(book, vector, choices);
 }
 
 void refine_codewords(const Codebook& book, const float* vector, const float* direction, float weight,
                       uint8_t* choices) {
-    HWY_DYNAMIC_DISPATCH(refine)(book, vector, direction, weight, choices);
+    BRAID_DISPATCH(refine)(book, vector, direction, weight, choices);
 }
 
 void fill_products(const Codebook& book, const float* query, float* table) {
-    HWY_DYNAMIC_DISPATCH(fill_floats)(book, query, table);
+    BRAID_DISPATCH(fill_floats)(book, query, table);
 }
 
 void fill_byte_table(const Codebook& book, const float* query, float factor, uint8_t* table) {
-    HWY_DYNAMIC_DISPATCH(fill_bytes)(book, query, factor, table);
+    BRAID_DISPATCH(fill_bytes)(book, query, factor, table);
 }
 
 void scan_groups(const uint8_t* table, size_t code_bytes, const uint8_t* groups, size_t count,
                  ptrdiff_t ahead, float* sums) {
-    HWY_DYNAMIC_DISPATCH(scan)(table, code_bytes, groups, count, ahead, sums);
+    BRAID_DISPATCH(scan)(table, code_bytes, groups, count, ahead, sums);
 }
 
 }  // namespace braid::simd

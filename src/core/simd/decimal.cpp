@@ -98,10 +98,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace braid::simd {
 
-HWY_EXPORT(shorten_all);
-
 void shortest_decimals(UnalignedSpan<float> values, Decimals& out) {
-    HWY_DYNAMIC_DISPATCH(shorten_all)(values, out);
+    BRAID_DISPATCH(shorten_all)(values, out);
 }
 
 }  // namespace braid::simd

@@ -294,45 +294,28 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace braid::simd {
 
-HWY_EXPORT(squared_l2_float);
-HWY_EXPORT(squared_l2_half);
-HWY_EXPORT(l1_float);
-HWY_EXPORT(l1_half);
-HWY_EXPORT(product_float);
-HWY_EXPORT(product_half);
-HWY_EXPORT(cosine_float);
-HWY_EXPORT(cosine_half);
-HWY_EXPORT(squares_float);
-HWY_EXPORT(squares_half);
-HWY_EXPORT(squared_l2_sparse);
-HWY_EXPORT(l1_sparse);
-HWY_EXPORT(cosine_sparse);
-HWY_EXPORT(product_sparse);
-HWY_EXPORT(count_different);
-HWY_EXPORT(count_different_and_shared);
-
 double squared_l2(UnalignedSpan<float> a, UnalignedSpan<float> b) {
-    return HWY_DYNAMIC_DISPATCH(squared_l2_float)(a, b)[0];
+    return BRAID_DISPATCH(squared_l2_float)(a, b)[0];
 }
 
 double squared_l2(UnalignedSpan<Half> a, UnalignedSpan<Half> b) {
-    return HWY_DYNAMIC_DISPATCH(squared_l2_half)(a, b)[0];
+    return BRAID_DISPATCH(squared_l2_half)(a, b)[0];
 }
 
 double inner_product(UnalignedSpan<float> a, UnalignedSpan<float> b) {
-    return HWY_DYNAMIC_DISPATCH(product_float)(a, b)[0];
+    return BRAID_DISPATCH(product_float)(a, b)[0];
 }
 
 double inner_product(UnalignedSpan<Half> a, UnalignedSpan<Half> b) {
-    return HWY_DYNAMIC_DISPATCH(product_half)(a, b)[0];
+    return BRAID_DISPATCH(product_half)(a, b)[0];
 }
 
 double l1_distance(UnalignedSpan<float> a, UnalignedSpan<float> b) {
-    return HWY_DYNAMIC_DISPATCH(l1_float)(a, b)[0];
+    return BRAID_DISPATCH(l1_float)(a, b)[0];
 }
 
 double l1_distance(UnalignedSpan<Half> a, UnalignedSpan<Half> b) {
-    return HWY_DYNAMIC_DISPATCH(l1_half)(a, b)[0];
+    return BRAID_DISPATCH(l1_half)(a, b)[0];
 }
 
 double cosine_distance(double product, double squared_norm_a, double squared_norm_b) {
@@ -344,45 +327,45 @@ double cosine_distance(double product, double squared_norm_a, double squared_nor
 }
 
 double cosine_distance(UnalignedSpan<float> a, UnalignedSpan<float> b) {
-    const auto sums = HWY_DYNAMIC_DISPATCH(cosine_float)(a, b);
+    const auto sums = BRAID_DISPATCH(cosine_float)(a, b);
     return cosine_distance(sums[0], sums[1], sums[2]);
 }
 
 double cosine_distance(UnalignedSpan<Half> a, UnalignedSpan<Half> b) {
-    const auto sums = HWY_DYNAMIC_DISPATCH(cosine_half)(a, b);
+    const auto sums = BRAID_DISPATCH(cosine_half)(a, b);
     return cosine_distance(sums[0], sums[1], sums[2]);
 }
 
 double squared_norm(UnalignedSpan<float> a) {
-    return HWY_DYNAMIC_DISPATCH(squares_float)(a);
+    return BRAID_DISPATCH(squares_float)(a);
 }
 
 double squared_norm(UnalignedSpan<Half> a) {
-    return HWY_DYNAMIC_DISPATCH(squares_half)(a);
+    return BRAID_DISPATCH(squares_half)(a);
 }
 
 double squared_l2(const SparseView& a, const SparseView& b) {
-    return HWY_DYNAMIC_DISPATCH(squared_l2_sparse)(a, b);
+    return BRAID_DISPATCH(squared_l2_sparse)(a, b);
 }
 
 double inner_product(const SparseView& a, const SparseView& b) {
-    return HWY_DYNAMIC_DISPATCH(product_sparse)(a, b);
+    return BRAID_DISPATCH(product_sparse)(a, b);
 }
 
 double l1_distance(const SparseView& a, const SparseView& b) {
-    return HWY_DYNAMIC_DISPATCH(l1_sparse)(a, b);
+    return BRAID_DISPATCH(l1_sparse)(a, b);
 }
 
 double cosine_distance(const SparseView& a, const SparseView& b) {
-    return HWY_DYNAMIC_DISPATCH(cosine_sparse)(a, b);
+    return BRAID_DISPATCH(cosine_sparse)(a, b);
 }
 
 uint64_t hamming_distance(UnalignedSpan<uint8_t> a, UnalignedSpan<uint8_t> b) {
-    return HWY_DYNAMIC_DISPATCH(count_different)(a, b)[0];
+    return BRAID_DISPATCH(count_different)(a, b)[0];
 }
 
 double jaccard_distance(UnalignedSpan<uint8_t> a, UnalignedSpan<uint8_t> b) {
-    const auto [different, shared] = HWY_DYNAMIC_DISPATCH(count_different_and_shared)(a, b);
+    const auto [different, shared] = BRAID_DISPATCH(count_different_and_shared)(a, b);
     return shared == 0 ? 1 : 1 - static_cast<double>(shared) / static_cast<double>(shared + different);
 }
 

@@ -216,15 +216,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace braid::simd {
 
-HWY_EXPORT(float_kernels);
-HWY_EXPORT(half_kernels);
-
 template <Element T>
 const Elementwise<T>& elementwise() {
     if constexpr (std::same_as<T, float>) {
-        return *HWY_DYNAMIC_DISPATCH(float_kernels)();
+        return *BRAID_DISPATCH(float_kernels)();
     } else {
-        return *HWY_DYNAMIC_DISPATCH(half_kernels)();
+        return *BRAID_DISPATCH(half_kernels)();
     }
 }
 

@@ -132,20 +132,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace braid::simd {
 
-HWY_EXPORT(product_for);
-HWY_EXPORT(widen);
-HWY_EXPORT(centre);
-
 CodeProducts code_products(int bits) {
-    return HWY_DYNAMIC_DISPATCH(product_for)(bits);
+    return BRAID_DISPATCH(product_for)(bits);
 }
 
 void widen_code(int bits, const uint8_t* code, size_t dimensions, uint8_t* out) {
-    HWY_DYNAMIC_DISPATCH(widen)(bits, code, dimensions, out);
+    BRAID_DISPATCH(widen)(bits, code, dimensions, out);
 }
 
 int32_t centre_code(int bits, const uint8_t* code, size_t dimensions, int8_t* levels) {
-    return HWY_DYNAMIC_DISPATCH(centre)(bits, code, dimensions, levels);
+    return BRAID_DISPATCH(centre)(bits, code, dimensions, levels);
 }
 
 }  // namespace braid::simd

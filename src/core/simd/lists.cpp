@@ -135,32 +135,26 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace braid::simd {
 
-HWY_EXPORT(largest);
-HWY_EXPORT(round_words);
-HWY_EXPORT(round_bytes);
-HWY_EXPORT(multiply_words);
-HWY_EXPORT(estimate);
-
 float largest_magnitude(std::span<const float> values, const float* weights) {
-    return HWY_DYNAMIC_DISPATCH(largest)(values, weights);
+    return BRAID_DISPATCH(largest)(values, weights);
 }
 
 void round_to_words(std::span<const float> values, float factor, int16_t* out) {
-    HWY_DYNAMIC_DISPATCH(round_words)(values, factor, out);
+    BRAID_DISPATCH(round_words)(values, factor, out);
 }
 
 int32_t round_to_bytes(std::span<const float> values, float factor, int8_t* out) {
-    return HWY_DYNAMIC_DISPATCH(round_bytes)(values, factor, out);
+    return BRAID_DISPATCH(round_bytes)(values, factor, out);
 }
 
 void word_products(std::span<const float> query, const int16_t* rows, size_t count, ptrdiff_t ahead,
                    float* out) {
-    HWY_DYNAMIC_DISPATCH(multiply_words)(query, rows, count, ahead, out);
+    BRAID_DISPATCH(multiply_words)(query, rows, count, ahead, out);
 }
 
 size_t estimate_rows(const RowTermArrays& rows, ptrdiff_t ahead, const ListTerms& list, float margin,
                      float cutoff, std::span<float> sums, uint32_t* places) {
-    return HWY_DYNAMIC_DISPATCH(estimate)(rows, ahead, list, margin, cutoff, sums, places);
+    return BRAID_DISPATCH(estimate)(rows, ahead, list, margin, cutoff, sums, places);
 }
 
 }  // namespace braid::simd

@@ -126,11 +126,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace braid::simd {
 
-HWY_EXPORT(multiply);
-HWY_EXPORT(find_least);
-HWY_EXPORT(add_multiple);
-HWY_EXPORT(multiply_each);
-
 PackedMatrix::PackedMatrix(MatrixView rows)
     : columns_((rows.rows + kPanelRows - 1) / kPanelRows * rows.dims), rows_(rows.rows), dims_(rows.dims) {
     for (size_t row = 0; row < rows_; ++row) {
@@ -141,19 +136,19 @@ PackedMatrix::PackedMatrix(MatrixView rows)
 }
 
 void inner_products(MatrixView a, const PackedMatrix& b, float* out) {
-    HWY_DYNAMIC_DISPATCH(multiply)(a, b, out);
+    BRAID_DISPATCH(multiply)(a, b, out);
 }
 
 uint32_t least_index(std::span<const float> values, float factor, const float* offsets) {
-    return HWY_DYNAMIC_DISPATCH(find_least)(values, factor, offsets);
+    return BRAID_DISPATCH(find_least)(values, factor, offsets);
 }
 
 void add_scaled(std::span<const float> a, float factor, const float* b, float* out) {
-    HWY_DYNAMIC_DISPATCH(add_multiple)(a, factor, b, out);
+    BRAID_DISPATCH(add_multiple)(a, factor, b, out);
 }
 
 void scale(std::span<float> values, float factor) {
-    HWY_DYNAMIC_DISPATCH(multiply_each)(values, factor);
+    BRAID_DISPATCH(multiply_each)(values, factor);
 }
 
 }  // namespace braid::simd

@@ -138,8 +138,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace braid::simd {
 
-HWY_EXPORT(all_pairs);
-
 void Panel::reset(size_t columns, size_t words) {
     const size_t groups = (columns + kGroup - 1) / kGroup;
     words_ = words;
@@ -161,7 +159,7 @@ void Panel::set_column(size_t column, const void* words, float offset, float sca
 void Panel::distances(WordSum sum, std::span<const PanelRow> rows, float* out) const {
     const PanelColumns columns{reinterpret_cast<const int32_t*>(groups_.data()), words_, stride(),
                                offsets_.data(), scales_.data()};
-    HWY_DYNAMIC_DISPATCH(all_pairs)(sum, columns, rows, out);
+    BRAID_DISPATCH(all_pairs)(sum, columns, rows, out);
 }
 
 }  // namespace braid::simd

@@ -122,25 +122,20 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace braid::simd {
 
-HWY_EXPORT(unpack_all);
-HWY_EXPORT(add_up);
-HWY_EXPORT(add_term);
-HWY_EXPORT(keep_rows);
-
 void unpack(PackedNumbers numbers, uint32_t* out) {
-    HWY_DYNAMIC_DISPATCH(unpack_all)(numbers, out);
+    BRAID_DISPATCH(unpack_all)(numbers, out);
 }
 
 void unpack_sums(PackedNumbers numbers, uint32_t before, uint32_t* out) {
-    HWY_DYNAMIC_DISPATCH(add_up)(numbers, before, out);
+    BRAID_DISPATCH(add_up)(numbers, before, out);
 }
 
 void add_points(const Candidates& rows, const uint32_t* frequencies, double weight, double if_absent) {
-    HWY_DYNAMIC_DISPATCH(add_term)(rows, frequencies, weight, if_absent);
+    BRAID_DISPATCH(add_term)(rows, frequencies, weight, if_absent);
 }
 
 void keep_above(Candidates& rows, double points) {
-    rows.count = HWY_DYNAMIC_DISPATCH(keep_rows)(rows, points);
+    rows.count = BRAID_DISPATCH(keep_rows)(rows, points);
 }
 
 }  // namespace braid::simd

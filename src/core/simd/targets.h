@@ -19,3 +19,26 @@
 #define HWY_BROKEN_EMU128 0
 
 #include <hwy/detect_targets.h>
+
+#include <type_traits>
+
+#include "core/simd/instruction_set.h"
+
+// The build of a kernel for the instruction set in use. Highway's own dispatch needs its shared library,
+// which calibrates a timer for 3 ms in every process that loads it.
+#define BRAID_DISPATCH(kernel)                                                          \
+    ::braid::simd::choose_kernel(&HWY_STATIC_DISPATCH(kernel), HWY_CHOOSE_AVX2(kernel), \
+                                 HWY_CHOOSE_AVX3_DL(kernel))
+
+namespace braid::simd {
+
+// A build is null if it was not compiled, as on another architecture.
+template <typename Kernel>
+Kernel choose_kernel(Kernel baseline, std::type_identity_t<Kernel> avx2,
+                     std::type_identity_t<Kernel> avx512) {
+    if (instruction_set() == InstructionSet::avx512 && avx512 != nullptr)
+        return avx512;
+    return instruction_set() >= InstructionSet::avx2 && avx2 != nullptr ? avx2 : baseline;
+}
+
+}  // namespace braid::simd

@@ -116,26 +116,20 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace braid::simd {
 
-HWY_EXPORT(count);
-HWY_EXPORT(keep);
-HWY_EXPORT(least);
-HWY_EXPORT(find_least);
-HWY_EXPORT(sort_keys);
-
 size_t count_below(std::span<const float> values, float limit) {
-    return HWY_DYNAMIC_DISPATCH(count)(values, limit);
+    return BRAID_DISPATCH(count)(values, limit);
 }
 
 size_t keep_below(std::span<const float> values, float limit, uint32_t first_id, float* kept, uint32_t* ids) {
-    return HWY_DYNAMIC_DISPATCH(keep)(values, limit, first_id, kept, ids);
+    return BRAID_DISPATCH(keep)(values, limit, first_id, kept, ids);
 }
 
 float smallest(std::span<const float> values) {
-    return HWY_DYNAMIC_DISPATCH(least)(values);
+    return BRAID_DISPATCH(least)(values);
 }
 
 size_t position_of_smallest(std::span<const float> values) {
-    return HWY_DYNAMIC_DISPATCH(find_least)(values);
+    return BRAID_DISPATCH(find_least)(values);
 }
 
 // Counting in vectors and halving is several times faster than a selection.
@@ -155,7 +149,7 @@ float find_limit(std::span<const float> values, float high, size_t least, size_t
 }
 
 void sort_distinct(std::span<uint64_t> keys) {
-    HWY_DYNAMIC_DISPATCH(sort_keys)(keys);
+    BRAID_DISPATCH(sort_keys)(keys);
 }
 
 }  // namespace braid::simd
