@@ -46,6 +46,7 @@ TEST(TextAnalyzer, KeepsCodesWholeAndInParts) {
     EXPECT_EQ(terms("XJ-4400, v1.2.3."), "xj 4400 xj-4400 v1 2 3 v1.2.3");
     EXPECT_EQ(terms("max_wal_size std::sort C++ a+b"),
               "max wal size max_wal_size std sort std::sort c c++ b");
+    EXPECT_EQ(terms("A&T, R&D & B"), "a&t r d r&d b");
 }
 
 TEST(TextAnalyzer, PastedTextMatchesItsPlainSpelling) {
@@ -107,6 +108,13 @@ TEST(TextQuery, WebsearchSyntax) {
     EXPECT_TRUE(finds("max_w*", {"max_wal_size"}));
     EXPECT_TRUE(finds("東京都", {"東京都の天気"}));
     EXPECT_FALSE(finds("東京都", {"東京と京都"}));
+}
+
+TEST(TextQuery, SyntaxMayBeFullWidth) {
+    for (const char* words : {"ｃａｔ　ＯＲ　ａｒｔ", "ａｒｔ　－ｃａｔ", "（ｄｉｓ＊）", "＂art disks＂"})
+        EXPECT_TRUE(finds(words, {"art disks"})) << words;
+    for (const char* words : {"ａｒｔ　－ｄｉｓｋ", "＂disks art＂", "art ｏｒｅ disk"})
+        EXPECT_FALSE(finds(words, {"art disks"})) << words;
 }
 
 TEST(TextQuery, HanCharactersScoreButOnlyLoneOnesMatch) {

@@ -81,13 +81,14 @@ private:
         }
     }
 
-    // The length of what joins the word that ends here to another, as in a-b, a.b or a::b; or 0.
+    // The length of what joins the word that ends here to another, as in a-b, a.b, a&b or a::b; or 0.
     size_t joiner_at(size_t at) const {
         const Char next = char_at(at);
         size_t size = 0;
         if (next.code == '_' || next.code == ':')
             size = byte_at(at + 1) == next.code ? 2 : 1;
-        else if (next.kind == CharKind::dash || next.code == '.' || next.code == '/' || next.code == '@')
+        else if (next.kind == CharKind::dash || next.code == '.' || next.code == '/' || next.code == '@' ||
+                 next.code == '&')
             size = next.size;
         return size > 0 && char_at(at + size).kind == CharKind::letter ? size : 0;
     }

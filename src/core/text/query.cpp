@@ -7,12 +7,26 @@
 namespace braid::text {
 namespace {
 
+// East Asian keyboards type the syntax in its full-width forms.
+char32_t narrowed(char32_t code) {
+    return code >= U'！' && code <= U'～' ? code - U'！' + '!' : code;
+}
+
 bool is_quote(char32_t code) {
-    return std::u32string_view(U"\"“”„＂").find(code) != std::u32string_view::npos;
+    return std::u32string_view(U"\"“”„").find(narrowed(code)) != std::u32string_view::npos;
+}
+
+bool is_or(std::string_view word) {
+    for (const char32_t letter : {U'o', U'r'}) {
+        if (word.empty() || (narrowed(first_char(word).code) | 0x20) != letter)
+            return false;
+        word.remove_prefix(first_char(word).size);
+    }
+    return word.empty();
 }
 
 bool is_punctuation(char32_t code) {
-    return std::u32string_view(U"*,.;:!?()[]{}<>'`‘’«»…，。、；：！？（）「」『』").find(code) !=
+    return std::u32string_view(U"*,.;:!?()[]{}<>'`‘’«»…。、「」『』").find(narrowed(code)) !=
            std::u32string_view::npos;
 }
 
@@ -36,7 +50,8 @@ public:
     Query websearch(std::string_view text) && {
         Conjunction conjunction;
         while (!(take_while(text, is_space), text.empty())) {
-            const bool is_negated = !take_while(text, [](char32_t code) { return code == '-'; }).empty();
+            const bool is_negated =
+                !take_while(text, [](char32_t code) { return narrowed(code) == '-'; }).empty();
             Phrase phrase;
             if (!text.empty() && is_quote(first_char(text).code)) {
                 text.remove_prefix(first_char(text).size);
@@ -46,7 +61,7 @@ public:
             } else {
                 const std::string_view word =
                     take_while(text, [](char32_t code) { return !is_quote(code) && !is_space(code); });
-                if (!is_negated && word.size() == 2 && (word[0] | 0x20) == 'o' && (word[1] | 0x20) == 'r') {
+                if (!is_negated && is_or(word)) {
                     finish(conjunction);
                     continue;
                 }
@@ -115,7 +130,7 @@ private:
     // What stands before the star in "conf*" or "(conf*),"; empty if no star ends the word.
     static std::string_view starred_part(std::string_view word) {
         take_while(word, is_punctuation);
-        const std::string_view part = take_while(word, [](char32_t code) { return code != '*'; });
+        const std::string_view part = take_while(word, [](char32_t code) { return narrowed(code) != '*'; });
         const bool has_star = !take_while(word, is_punctuation).empty();
         return has_star && word.empty() ? part : std::string_view();
     }
