@@ -97,6 +97,11 @@ public:
                 .with_hint(
                     "NumPy and PyTorch leave elements out when they print a long array. Use tolist().");
         }
+        if ((*at_ & 0x80) != 0) {
+            return error("expected " + what)
+                .with_hint(
+                    "The character there is not ASCII. Retype it: it may only look like the right one.");
+        }
         if (sees('[') || sees('{')) {
             const bool first_element =
                 std::all_of(first_, at_, [](char c) { return is_space(c) || c == '[' || c == '{'; });
