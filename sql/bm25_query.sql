@@ -16,6 +16,12 @@ SELECT 'a disk' <@> 'disk';
 SELECT to_bm25query('disk', 'nowhere');
 SELECT to_bm25query('disk', 'notes');
 
+-- An array that starts with a varchar needs a cast
+SELECT id FROM notes WHERE ARRAY[title, body] @@@ 'slow';
+CREATE INDEX as_hinted ON notes USING bm25 ((ARRAY[title, (body)::character varying]::text[]));
+SELECT id FROM notes WHERE ARRAY[title, body]::text[] @@@ 'slow';
+DROP INDEX as_hinted;
+
 -- Options
 \set VERBOSITY terse
 CREATE INDEX ON notes USING bm25 (body) WITH (language = 'klingon');

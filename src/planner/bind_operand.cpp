@@ -195,12 +195,15 @@ Error no_index_error(const Operand& operand) {
                                   deparse_context_for(get_rel_name(operand.table), operand.table), false,
                                   false);
     });
+    const char* hint = "Run CREATE INDEX ON %s USING bm25 ((%s)); or give to_bm25query an index_name.";
+    if (IsA(operand.expression, Var))
+        hint = "Run CREATE INDEX ON %s USING bm25 (%s);";
+    // The operators cast an array of varchar unasked, but CREATE INDEX does not.
+    if (IsA(operand.expression, ArrayCoerceExpr) &&
+        reinterpret_cast<ArrayCoerceExpr*>(operand.expression)->coerceformat == COERCE_IMPLICIT_CAST)
+        hint = "Run CREATE INDEX ON %s USING bm25 ((%s::text[])); and write the same cast in the query.";
     return Error(ERRCODE_UNDEFINED_OBJECT, strformat("%s of table %s has no bm25 index", key, table))
-        .with_hint(
-            strformat(IsA(operand.expression, Var)
-                          ? "Run CREATE INDEX ON %s USING bm25 (%s);"
-                          : "Run CREATE INDEX ON %s USING bm25 ((%s)); or give to_bm25query an index_name.",
-                      table, key));
+        .with_hint(strformat(hint, table, key));
 }
 
 }  // namespace braid::planner
