@@ -21,6 +21,7 @@ relopt_enum_elt_def quantizers[] = {
     {"pq", static_cast<int>(Quantizer::pq)},          {nullptr, 0}};
 
 int ef_search_setting = 0;
+double target_recall_setting = 0;
 
 // pgvector's programs set these to get complete results, which our scans always give.
 void define_ignored_settings() {
@@ -44,12 +45,22 @@ const pg::OnLoad settings([] {
                                 "With 0, each index uses the width that it measured for its target_recall.",
                                 &ef_search_setting, 0, 0, kMaxWidth, PGC_USERSET, 0, nullptr, nullptr,
                                 nullptr);
+        DefineCustomRealVariable("hnsw.target_recall", "Sets the recall that a search aims for.",
+                                 "0 leaves it to the index.", &target_recall_setting, 0, 0, 1, PGC_USERSET, 0,
+                                 nullptr, nullptr, nullptr);
         define_ignored_settings();
         MarkGUCPrefixReserved("hnsw");
     });
 });
 
 }  // namespace
+
+Options Options::of(Relation index) {
+    Options options = index::options_of<Options>(index);
+    if (target_recall_setting != 0)
+        options.target_recall = target_recall_setting;
+    return options;
+}
 
 int Options::chosen_width() const {
     return ef_search_setting != 0 ? ef_search_setting : ef_search;

@@ -14,7 +14,8 @@ struct Options {
     int quantizer;
     double target_recall;
 
-    static Options of(Relation index) { return index::options_of<Options>(index); }
+    // With the session's target_recall, if it has set one.
+    static Options of(Relation index);
     // The beam that the user asked for, by setting or by option; 0 if none.
     int chosen_width() const;
 };

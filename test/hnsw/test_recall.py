@@ -161,6 +161,8 @@ def test_target_recall_and_ef_search_set_the_effort(db):
         db.execute(f"ALTER INDEX i SET (target_recall = {target})")
         widths.append(table.info()["options"]["ef_search"])
     assert widths[0] < widths[1]
+    db.execute("SET hnsw.target_recall = 0.6")
+    assert table.info()["options"]["ef_search"] == widths[0]
     db.execute("ALTER INDEX i SET (ef_search = 33)")
     assert table.info()["options"]["ef_search"] == 33
     db.execute("SET hnsw.ef_search = 1")
