@@ -54,6 +54,7 @@ CREATE OPERATOR CLASS @type@_ops DEFAULT FOR TYPE @type@ USING btree AS
     OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >,
     FUNCTION 1 @type@_cmp(@type@, @type@);
 COMMENT ON OPERATOR CLASS @type@_ops USING btree IS 'order by the elements, then by the size';
+COMMENT ON OPERATOR FAMILY @type@_ops USING btree IS 'order by the elements, then by the size';
 
 $sql$, '@type@', type_name);
 END LOOP; END $do$;

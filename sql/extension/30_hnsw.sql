@@ -23,6 +23,8 @@ BEGIN
             class.name, class.type, class.strategy, class.operator);
         EXECUTE pg_catalog.format('COMMENT ON OPERATOR CLASS %I USING hnsw IS %L', class.name,
                                   pg_catalog.format('order %s by %s', class.type, class.operator));
+        EXECUTE pg_catalog.format('COMMENT ON OPERATOR FAMILY %I USING hnsw IS %L', class.name,
+                                  pg_catalog.format('order %s by %s', class.type, class.operator));
     END LOOP;
 END
 $$;

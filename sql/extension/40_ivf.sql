@@ -35,9 +35,12 @@ BEGIN
             class.type, class.method, class.strategy, class.operator);
         EXECUTE pg_catalog.format('COMMENT ON OPERATOR CLASS %I USING %I IS %L',
                                   class.name, class.method, 'orders by ' || class.meaning);
+        EXECUTE pg_catalog.format('COMMENT ON OPERATOR FAMILY %I USING %I IS %L',
+                                  class.name, class.method, 'orders by ' || class.meaning);
     END LOOP;
 END
 $$;
 
 CREATE OPERATOR CLASS bit_hamming_ops FOR TYPE bit USING ivfflat AS OPERATOR 5 <~> (bit, bit) FOR ORDER BY float_ops;
 COMMENT ON OPERATOR CLASS bit_hamming_ops USING ivfflat IS 'orders by Hamming distance';
+COMMENT ON OPERATOR FAMILY bit_hamming_ops USING ivfflat IS 'orders by Hamming distance';
