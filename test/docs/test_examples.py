@@ -1,68 +1,55 @@
-"""Runs the SQL examples of the manual.
+"""Runs the examples of the manual.
 
-Each page's `sql` blocks run in order, in a new database, after test/docs/setup/PAGE.sql if there is
-one. A block that follows the comment `<!-- not run: REASON -->` is left out.
+Each page's `sql` blocks run in order, in a new database. Lines that start with `-->` after a
+statement are its rows, as `shown` writes them.
 """
 
 import json
 import re
+import shlex
 
 import pytest
 
 from examples import rag
+from examples.create_shards import create_shards
 from scripts.cache import ROOT
 
-BLOCK = re.compile(r"(<!-- not run: .*-->\s*)?^```sql\n((?s:.*?))^```", re.MULTILINE)
-STATEMENT = re.compile(r"(?:--.*|'[^']*'|(\$[a-z]*\$)(?s:.*?)\1|[^;])+")
-DIMENSIONS = """
-    SELECT atttypmod FROM pg_attribute
-    WHERE atttypid IN ('vector'::regtype, 'halfvec'::regtype) AND atttypmod > 0
-    ORDER BY attrelid, attnum LIMIT 1
-"""
-
-
-def statements(page):
-    for skipped, block in BLOCK.findall(page.read_text()):
-        for match in () if skipped else STATEMENT.finditer(block):
-            if re.sub("--.*", "", match[0]).strip():
-                yield match[0]
-
-
+BLOCK = re.compile(r"^```(sql|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+STATEMENT = re.compile(r"((?:--.*\n|'[^']*'|(?!--)[^;'])+);(?: *--.*)?\n((?:-->.*\n)*)")
 PAGES = [
-    p for p in (*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))) if any(statements(p))
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+    if "```sql" in page.read_text()
 ]
 
 
-def sample(db, type_name):
-    if type_name in ("vector", "halfvec"):
-        [(dimensions,)] = db.execute(DIMENSIONS)
-        return f"'{[1] * dimensions}'"
-    return {"text": "'disk full'", "jsonb": "'{}'"}.get(type_name, "'1'")
+def shown(value):
+    return "NULL" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def run(db, statement):
-    """A statement with $1, $2, ... gets a sample value of each parameter's type."""
-    code = re.sub(r"--.*|'[^']*'", "", statement)
-    if not (re.search(r"\$\d", code) and re.match(r"\s*(SELECT|WITH|INSERT|UPDATE|DELETE)", code)):
-        db.execute(statement)
-        return
-    db.execute(f"PREPARE example AS {statement}")
-    types = "SELECT parameter_types::text[] FROM pg_prepared_statements WHERE name = 'example'"
-    [(names,)] = db.execute(types)
-    db.execute(f"EXECUTE example ({', '.join(sample(db, name) for name in names)})")
-    db.execute("DEALLOCATE example")
+def run(db, block):
+    assert not STATEMENT.sub("", block), "some of the block is not a statement"
+    for statement, expected in STATEMENT.findall(block):
+        cursor = db.execute(statement, prepare=False)
+        if cursor.description is None and not expected:
+            continue
+        rows = [f"--> {' | '.join(map(shown, row))}" for row in cursor]
+        assert rows, f"the example finds nothing: {statement}"
+        if expected:
+            assert rows == expected.splitlines(), statement
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_page(db, page):
-    db.prepare_threshold = None
-    if any("CREATE EXTENSION pg_braid" in statement for statement in statements(page)):
-        db.execute("DROP EXTENSION pg_braid")
-    for setup in ROOT.glob(f"test/docs/setup/{page.stem}.sql"):
-        db.execute(setup.read_text())
-    for statement in statements(page):
-        print(statement.strip())
-        run(db, statement)
+def test_page(db, dsn, new_server, page):
+    for language, block in BLOCK.findall(page.read_text()):
+        if language == "sql":
+            if block.startswith("CREATE EXTENSION pg_braid"):
+                db.execute("DROP EXTENSION pg_braid")
+            run(db, block)
+        elif "create_shards.py" in block:
+            # The test's own servers stand in for those that the page names.
+            _, _, _, table, *shards, _, key = shlex.split(block)
+            create_shards(dsn, table, [key], [new_server().dsn() for _ in shards])
 
 
 def test_rag_example(db):
