@@ -1,5 +1,6 @@
 """Every function, given the oddest values of its types, returns or raises an error for users."""
 
+import json
 import random
 import struct
 
@@ -119,6 +120,63 @@ def test_odd_arguments(dsn, soak):
                 except psycopg.Error as error:
                     assert not db.closed, call[:500]
                     assert error.sqlstate[:2] not in ("XX", "53", "57"), (call[:500], error)
+
+
+# For each member of a bm25query's JSON, values that it takes, and then values that it may not.
+MEMBERS = {
+    "words": (["c", "c f", '"c f" -g*', "", "東京"], ["\0", "\ud800"]),
+    "websearch": ([True, False], []),
+    "language": (["english", "none", "german"], ["", "x" * 100]),
+    "stopwords": ([True, False], []),
+    "text_config": (["", "simple"], ['"', "a.b.c.d", "0", "missing"]),
+    "field_weights": (["", "1", "2,0.5"], ["0", "-1", "nan", "1e400", ",", "1," * 500]),
+    "k1": ([0, 1.2, 1000, 5e-324], [1001]),
+    "b": ([0, 0.75, 1], [1.01]),
+    "rows": ([0, 1, 30, 2**53], [0.5, 2**64]),
+    "length": ([0, 1, 500, 2**53], [0.5, 2**64]),
+    "df": ([[], [0], [1], [1, 1], [2**53, 0]], [[-1], [0.5], [None], [[1]], ["1"], {"a": 1}]),
+}
+
+
+def test_forged_queries(dsn, soak):
+    """The part of the type's input that needs the server, and so has no libFuzzer target."""
+    chance = random.Random(0)
+
+    def forge():
+        members = {}
+        for key, (good, bad) in MEMBERS.items():
+            if chance.random() < 0.6:
+                odd = [*bad, None, True, -1, 10**400, "c", [], {}]
+                members[key] = chance.choice(good if chance.random() < 0.95 else odd)
+        text = json.dumps(members)
+        if chance.random() < 0.2:
+            start, end = sorted(chance.choices(range(len(text)), k=2))
+            text = (
+                text[:start] + chance.choice(["", '"', "[", "e9", text[start:end] * 2]) + text[end:]
+            )
+        return text
+
+    best = "SELECT array(SELECT body <@> %s::bm25query AS d FROM {} ORDER BY d LIMIT 5)"
+    count, accepted = round(50_000 * soak) or 1000, 0
+    with connect(dsn) as db:
+        create_table(db, 30)
+        db.execute("CREATE INDEX ON items USING bm25 (body)")
+        for _ in range(count):
+            forged = forge()
+            try:
+                written = value_of(db, "SELECT %s::bm25query::text", forged)
+                scores = value_of(db, best.format("items"), forged)
+            except psycopg.Error as error:
+                assert not db.closed, forged
+                assert error.sqlstate[:2] not in ("XX", "53", "57"), (forged, error)
+                continue
+            accepted += 1
+            assert value_of(db, "SELECT %s::bm25query::text", written) == written, forged
+            assert scores == value_of(db, best.format("(TABLE items OFFSET 0) scanned"), written), (
+                forged
+            )
+    print(f"\n{accepted} of {count} forged queries were accepted")
+    assert accepted > count / 20
 
 
 def test_counts_past_16_bits(dsn):
