@@ -69,6 +69,9 @@ struct Meta {
     std::array<BlockNumber, kLogPages> log_blocks;
     std::array<SegmentRef, kMaxSegments> segment_slots;  // largest first
 
+    // When VACUUM last retired segments for the sake of speed; 0 if it never has.
+    uint64_t compacted_at;
+
     std::span<const SegmentRef> segments() const { return {segment_slots.data(), segment_count}; }
 };
 static_assert(sizeof(Meta) <= pg::kBodySize);

@@ -7,8 +7,6 @@
 namespace braid::bm25 {
 namespace {
 
-// About three segments of one size become one.
-constexpr double kInsertMergeRatio = 2.5;
 constexpr uint64_t kMaxInsertMergeSize = 48 << 20;
 // Offsets within a segment have 32 bits.
 constexpr uint64_t kLargestMergeSize = uint64_t{2} << 30;
@@ -105,14 +103,11 @@ std::vector<size_t> choose_merge(std::span<const SegmentRef> candidates, double 
     return text::choose_merge(sizes, ratio, max_size);
 }
 
-bool merge_some(Relation index, Relation heap, std::span<const SegmentRef> candidates, double ratio,
-                uint64_t max_size) {
+std::vector<SegmentRef> segments_at(std::span<const SegmentRef> segments, std::span<const size_t> places) {
     std::vector<SegmentRef> chosen;
-    for (const size_t i : choose_merge(candidates, ratio, max_size))
-        chosen.push_back(candidates[i]);
-    if (!chosen.empty())
-        merge(index, heap, chosen);
-    return !chosen.empty();
+    for (const size_t i : places)
+        chosen.push_back(segments[i]);
+    return chosen;
 }
 
 void merge_after_insert(Relation index, Relation heap) {
@@ -129,10 +124,12 @@ void merge_after_insert(Relation index, Relation heap) {
         if (!is_vacuuming || segment.data.generation >= meta.vacuum_horizon)
             candidates.push_back(segment);
     }
-    if (!merge_some(index, heap, candidates, kInsertMergeRatio, kMaxInsertMergeSize) &&
-        meta.segment_count >= kCrowded)
-        merge_some(index, heap, candidates, kInsertMergeRatio,
-                   meta.segment_count < 2 * kCrowded ? max_merge_size() : kLargestMergeSize);
+    std::vector<size_t> due = choose_merge(candidates, kInsertMergeRatio, kMaxInsertMergeSize);
+    if (due.empty() && meta.segment_count >= kCrowded)
+        due = choose_merge(candidates, kInsertMergeRatio,
+                           meta.segment_count < 2 * kCrowded ? max_merge_size() : kLargestMergeSize);
+    if (!due.empty())
+        merge(index, heap, segments_at(candidates, due));
 }
 
 }  // namespace braid::bm25

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "bm25/merge.h"
 #include "bm25/meta.h"
@@ -8,10 +10,33 @@
 namespace braid::bm25 {
 namespace {
 
-// A segment is written anew once this share of its rows is dead. Until then it gets tombstones.
-constexpr double kMaxDeadShare = 0.1;
-// VACUUM merges a segment with the smaller ones once they are an eighth of its size.
-constexpr double kVacuumMergeRatio = 1.125;
+// How readily VACUUM writes rows anew. Compacting makes searches fastest, but copies a row often, and the old
+// copy waits for every older snapshot. While the last compaction's does, VACUUM copies about as rarely as
+// inserts do; or else a long transaction would leave the file larger by one copy for each VACUUM.
+class Rewriter {
+public:
+    Rewriter(const index::Vacuum& vacuum, const Meta& meta)
+        : index_(vacuum.index), heap_(vacuum.heap), compacts_(!pg::is_held_back(heap_, meta.compacted_at)) {}
+
+    // Compacting merges a segment with the smaller ones once they are an eighth of its size.
+    std::vector<size_t> choose_merge(std::span<const SegmentRef> segments) const {
+        return bm25::choose_merge(segments, compacts_ ? 1.125 : kInsertMergeRatio, max_merge_size());
+    }
+
+    // Until this share of a segment's rows is dead, it gets tombstones.
+    double max_dead_share() const { return compacts_ ? 0.1 : 0.5; }
+
+    void merge(std::span<const SegmentRef> segments, std::span<const text::DocSet* const> dead = {}) const {
+        bm25::merge(index_, heap_, segments, dead);
+        if (compacts_)
+            change_meta(index_, [now = pg::retirement_time()](Meta& meta) { meta.compacted_at = now; });
+    }
+
+private:
+    Relation index_;
+    Relation heap_;
+    bool compacts_;
+};
 
 // Moves the pending rows to a segment, and claims every segment for as long as the caller holds the vacuum
 // lock. No file is being written at that moment, so an older page that the result does not name is garbage.
@@ -28,6 +53,8 @@ struct Survey {
     text::DocSet dead;
     SegmentRef live;
     bool has_changed;
+
+    double dead_share() const { return static_cast<double>(dead.count()) / (dead.count() + live.rows); }
 };
 
 Survey survey(index::Vacuum& vacuum, const SegmentRef& ref, text::RowFormat format, index::TidTest is_dead) {
@@ -50,12 +77,7 @@ Survey survey(index::Vacuum& vacuum, const SegmentRef& ref, text::RowFormat form
     return {std::move(dead), {ref.data, ref.tombstones, live, bytes}, live != ref.rows};
 }
 
-void remove_from(const index::Vacuum& vacuum, const SegmentRef& ref, const Survey& found) {
-    const double dead_count = found.dead.count();
-    if (dead_count > (dead_count + found.live.rows) * kMaxDeadShare) {
-        merge(vacuum.index, vacuum.heap, {&ref, 1}, std::array{&found.dead});
-        return;
-    }
+void add_tombstones(const index::Vacuum& vacuum, const SegmentRef& ref, const Survey& found) {
     const text::Segment segment(open_file(std::make_shared<Relation>(vacuum.index), ref.data));
     FileWriter file(vacuum.index, vacuum.heap, take_generation(vacuum.index));
     text::write_tombstones(segment, found.dead, file);
@@ -102,18 +124,21 @@ void remove_dead(index::Vacuum& vacuum, index::TidTest is_dead) {
 
     // Segments that are due for a merge lose their dead rows in it. To write them twice would take the room
     // of a third copy, since the first cannot be reused yet.
-    std::vector<SegmentRef> merged;
+    const Rewriter rewriter(vacuum, claimed);
+    const std::vector<size_t> due = rewriter.choose_merge(live);
     std::vector<const text::DocSet*> dead;
-    for (const size_t i : choose_merge(live, kVacuumMergeRatio, max_merge_size())) {
-        merged.push_back(segments[i]);
+    dead.reserve(due.size());
+    for (const size_t i : due)
         dead.push_back(&surveys[i].dead);
-        surveys[i].has_changed = false;
-    }
-    if (!merged.empty())
-        merge(vacuum.index, vacuum.heap, merged, dead);
+    if (!due.empty())
+        rewriter.merge(segments_at(segments, due), dead);
     for (size_t i = 0; i < segments.size(); ++i) {
-        if (surveys[i].has_changed)
-            remove_from(vacuum, segments[i], surveys[i]);
+        if (std::ranges::find(due, i) != due.end())
+            continue;
+        if (surveys[i].dead_share() > rewriter.max_dead_share())
+            rewriter.merge(segments.subspan(i, 1), std::array{&std::as_const(surveys[i].dead)});
+        else if (surveys[i].has_changed)
+            add_tombstones(vacuum, segments[i], surveys[i]);
     }
 }
 
@@ -121,10 +146,13 @@ void clean_up(index::Vacuum& vacuum) {
     const JobLock vacuuming(vacuum.index, JobLock::Job::vacuum, JobLock::Wait::yes);
     Meta claimed = claim_segments(vacuum);
     collect_pages(vacuum, claimed);
+    const Rewriter rewriter(vacuum, claimed);
     // Bounded, since writers may add segments as fast as they are merged.
     for (uint32_t rounds = claimed.segment_count / 2; rounds > 0; --rounds) {
-        if (!merge_some(vacuum.index, vacuum.heap, claimed.segments(), kVacuumMergeRatio, max_merge_size()))
+        const std::vector<size_t> due = rewriter.choose_merge(claimed.segments());
+        if (due.empty())
             break;
+        rewriter.merge(segments_at(claimed.segments(), due));
         claimed = claim_segments(vacuum);
     }
     for (const SegmentRef& segment : claimed.segments())

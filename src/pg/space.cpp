@@ -14,6 +14,7 @@ extern "C" {
 #include "access/xloginsert.h"
 #include "storage/freespace.h"
 #include "storage/indexfsm.h"
+#include "storage/procarray.h"
 #include "utils/snapmgr.h"
 }
 
@@ -91,16 +92,27 @@ LockedPage allocate_page(Relation index, Relation heap) {
 }
 
 void retire_pages(Relation index, std::span<const BlockNumber> blocks) {
-    const uint64_t next_transaction = U64FromFullTransactionId(call(ReadNextFullTransactionId));
+    const uint64_t now = retirement_time();
     for (const BlockNumber block : blocks) {
         const LockedPage page = lock_any_page(index, block, Lock::exclusive);
         if (page.is_new())
             continue;
         PageEdit edit(index);
-        edit.modify(page).tag().retired_at = next_transaction;
+        edit.modify(page).tag().retired_at = now;
         edit.commit();
     }
     offer_free_pages(index, blocks);
+}
+
+uint64_t retirement_time() {
+    return U64FromFullTransactionId(call(ReadNextFullTransactionId));
+}
+
+bool is_held_back(Relation heap, uint64_t retired_at) {
+    call(GetOldestNonRemovableTransactionId, heap);
+    // It asks of the ID before, since on an idle server the next one stays in reach until it has been used.
+    return retired_at != 0 &&
+           !call(GlobalVisCheckRemovableFullXid, heap, FullTransactionIdFromU64(retired_at - 1));
 }
 
 void offer_free_pages(Relation index, std::span<const BlockNumber> blocks) {

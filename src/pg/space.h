@@ -17,6 +17,14 @@ LockedPage allocate_page(Relation index, Relation heap);
 // reading them. A crash in between only leaks them.
 void retire_pages(Relation index, std::span<const BlockNumber> blocks);
 
+// The time now, as a page that is retired records it.
+uint64_t retirement_time();
+
+// Whether a transaction that was running at that time, or a snapshot that saw it run, still keeps the pages
+// that were retired then. False for 0. It also brings up to date the horizon that allocate_page goes by,
+// which in VACUUM is otherwise that of its start.
+bool is_held_back(Relation heap, uint64_t retired_at);
+
 // The free space map is lost in a crash, so VACUUM offers again each retired or all-zero page that it finds.
 void offer_free_pages(Relation index, std::span<const BlockNumber> blocks);
 

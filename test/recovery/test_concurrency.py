@@ -11,6 +11,7 @@ from scenes import VACUUM
 from workload import (
     check_cursor,
     check_index,
+    check_search,
     churn,
     connect,
     create_indexed_table,
@@ -49,6 +50,24 @@ def test_long_run_stays_level(dsn, method, rows, soak):
     assert last_size <= 1.5 * size
     assert last_memory <= memory + 32 * 2**20
     assert last_recall >= recall - 0.03
+
+
+def test_vacuums_under_an_old_snapshot_do_not_multiply_the_file(dsn, store):
+    """No page can be reused meanwhile, so each copy that a VACUUM makes stays in the file."""
+    create_indexed_table(dsn, store, 2000)
+    size = "SELECT pg_relation_size('searched')"
+    with connect(dsn) as db, connect(dsn) as old:
+        with old.transaction():
+            old.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+            for batch in range(20):
+                upsert(db, 2000 + batch * 250, 250)
+                db.execute(VACUUM)
+            check_search(old, store, 0, 10**6)
+        check_index(db, store)
+        grown = value_of(db, size)
+        db.execute("REINDEX INDEX searched")
+        # A row of bm25 is written once from the log, and once for each tripling of its segment.
+        assert grown < 6 * value_of(db, size)
 
 
 def test_cursor_outlives_writes_and_vacuum(dsn, method, rows, soak):
