@@ -24,6 +24,10 @@ def ratio(numerator: float, denominator: float) -> str:
     return f"{value:.1f}x" if 1.5 <= value < 100 else f"{_rounded(value)}x"
 
 
+def lead(ours: float, theirs: float) -> str:
+    return f"{ratio(theirs, ours)} ({duration(ours)})"
+
+
 def megabytes(size: float) -> str:
     return f"{_rounded(size / 2**20)} MB"
 

@@ -19,8 +19,9 @@ _CHUNK = 2000
 
 
 def vector_bytes(vector: Vectors) -> bytes:
-    """The binary format of `vector`."""
-    return struct.pack(">hh", len(vector), 0) + vector.astype(">f4").tobytes()
+    """The binary format of `vector`, or for 16-bit elements that of `halfvec`."""
+    element = ">f2" if vector.itemsize == 2 else ">f4"
+    return struct.pack(">hh", len(vector), 0) + vector.astype(element).tobytes()
 
 
 def _copy_chunks(ids: range, columns: Sequence[Iterator[bytes]]) -> Iterator[bytes]:
@@ -69,11 +70,14 @@ def table_name(spec: str) -> str:
 
 
 def load(connection: Connection, spec: str, table: str) -> None:
-    """Load a vector set, `text`, `questions`, or `hybrid`, which is `passages` with its text."""
+    """Load a set of vectors or texts, or `hybrid`, which is `passages` with its text."""
     name, colon, count = spec.partition(":")
     if name in ("text", "questions"):
         lines = text.passages() if name == "text" else text.questions()
         create_table(connection, table, bodies=lines[: int(count) if count else None])
+    elif name in ("spliced", "chapters"):
+        make = text.spliced if name == "spliced" else text.chapters
+        create_table(connection, table, bodies=make(int(count)))
     elif name == "hybrid":
         rows = vectors.load(f"passages{colon}{count}").rows
         create_table(connection, table, rows, text.passages()[: len(rows)])

@@ -80,6 +80,11 @@ class SqlQueries:
     def __len__(self) -> int:
         return len(self._rows)
 
+    @property
+    def backends(self) -> list[int]:
+        """The process ids of the server's side."""
+        return [connection.backend_pid for connection in self._connections]
+
     def _send(self, connection: pq.abc.PGconn, queries: range) -> list[pq.abc.PGresult]:
         if not self._prepared:
             return [connection.exec_(self._texts[i]) for i in queries]

@@ -1,6 +1,7 @@
 """`text` and `questions`: real English, cut from Debian's dictionaries and manuals."""
 
 import gzip
+import itertools
 import random
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -101,6 +102,19 @@ def _shuffled_lines(name: str, lines: Iterable[str]) -> list[str]:
 def passages() -> list[str]:
     """Distinct passages, shuffled, so that any prefix is a fair sample."""
     return _shuffled_lines("text", _all_passages())
+
+
+def spliced(count: int) -> list[str]:
+    """Synthetic: each is the first half of one passage and the second half of another."""
+    halves = [(p[:at], p[at:]) for p in passages() for at in [p.find(" ", len(p) // 2)]]
+    size = len(halves)
+    return [halves[i % size][0] + halves[(i + i // size) % size][1] for i in range(count)]
+
+
+def chapters(count: int) -> list[str]:
+    """Synthetic: passages joined into texts of 100 kB."""
+    stream = itertools.cycle(passages())
+    return [" ".join(itertools.islice(stream, 400))[:100_000] for _ in range(count)]
 
 
 def questions() -> list[str]:

@@ -68,15 +68,19 @@ class Dataset:
     @cached_property
     def truth(self) -> Ids:
         """The ids of each query's TRUTH_DEPTH nearest rows, nearest first."""
+        return self._nearest(f"truth-{len(self.rows)}", TRUTH_DEPTH)
+
+    def _nearest(self, label: str, k: int) -> Ids:
         found = cached_array(
-            f"{self.name}/truth-{len(self.rows)}",
-            lambda: exact_neighbours(self.rows, self.queries, self.metric, TRUTH_DEPTH),
+            f"{self.name}/{label}",
+            lambda: exact_neighbours(self.rows, self.queries, self.metric, k),
         )
         return np.asarray(found, dtype=np.int64)
 
     def recall(self, answers: Sequence[Sequence[int]], k: int) -> float:
         """Return recall@k of the answers to the first queries."""
-        pairs = zip(answers, self.truth[:, :k].tolist(), strict=False)
+        truth = self.truth if k <= TRUTH_DEPTH else self._nearest(f"top-{k}", k)
+        pairs = zip(answers, truth[:, :k].tolist(), strict=False)
         return sum(len(set(found) & set(true)) for found, true in pairs) / (k * len(answers))
 
 
@@ -150,17 +154,17 @@ def _wide(dimensions: int) -> Dataset:
     return _split(f"wide{dimensions}", "cosine", make)
 
 
-def _large(rows: int | None) -> Dataset:
-    """Synthetic: 2 million blends, each of a word vector and a third of another."""
+def _blends(name: str, metric: Metric, dimensions: int) -> Dataset:
+    """Synthetic: 2 million blends, each of a word vector's start and a third of another's."""
 
     def make() -> Vectors:
-        words = _words(None).rows
+        words = _words(None).rows[:, :dimensions]
         random = np.random.default_rng(_SEED)
         blends: Vectors = words[random.integers(len(words), size=2_000_000 + QUERIES)]
         blends += words[random.integers(len(words), size=len(blends))] / 3
         return blends
 
-    return _split("large", "cosine", make)
+    return _split(name, metric, make)
 
 
 def _ann_benchmarks(path: Path) -> Dataset:
@@ -183,7 +187,8 @@ _LOADERS: dict[str, Callable[[int | None], Dataset]] = {
     "passages768": _passages768,
     "wide1536": lambda _: _wide(1536),
     "wide3072": lambda _: _wide(3072),
-    "large": _large,
+    "large": lambda _: _blends("large", "cosine", 300),
+    "points": lambda _: _blends("points", "l2", 3),
 }
 
 

@@ -27,11 +27,11 @@ PEER = "pg_textsearch"
 QUERIES = 300
 RANKED_KINDS = ("keywords", "questions", "20 words")
 
-_INDEX = {
+INDEX = {
     OURS: "CREATE INDEX words ON items USING bm25 (body)",
     PEER: "CREATE INDEX words ON items USING bm25 (body) WITH (text_config = 'english')",
 }
-_DISTANCE = "body <@> to_bm25query($1, 'words')"
+DISTANCE = "body <@> to_bm25query($1, 'words')"
 _WEBSEARCH = "websearch_to_bm25query($1)"
 _EMPTY = "SELECT id FROM items WHERE $1::text IS NOT NULL LIMIT {}"
 
@@ -62,7 +62,7 @@ def _queries(kind: str) -> list[str]:
 
 
 def _indexed(bench: Bench, side: str, spec: str) -> Database:
-    return bench.database(side, spec, _INDEX[side])
+    return bench.database(side, spec, INDEX[side])
 
 
 def _sides(bench: Bench) -> list[str]:
@@ -76,8 +76,8 @@ def _top(
     database: Database, kind: str, k: int = 10, *, with_score: bool = False, **options: Any
 ) -> SqlQueries:
     if kind in RANKED_KINDS:
-        score = f", {_DISTANCE}" if with_score else ""
-        query = f"SELECT id{score} FROM items ORDER BY {_DISTANCE} LIMIT {k}"
+        score = f", {DISTANCE}" if with_score else ""
+        query = f"SELECT id{score} FROM items ORDER BY {DISTANCE} LIMIT {k}"
     else:
         query = f"SELECT id FROM items WHERE body @@@ {_WEBSEARCH}"
         query += f" ORDER BY body <@> {_WEBSEARCH} LIMIT {k}"
@@ -142,7 +142,7 @@ def exact(bench: Bench, spec: str) -> None:
     """For how many queries the index's top 10 has the same scores as a sort of the whole table."""
     database = _indexed(bench, OURS, spec)
     bench.start_timing()
-    scores = f"SELECT {_DISTANCE} AS d FROM items ORDER BY d LIMIT 10"
+    scores = f"SELECT {DISTANCE} AS d FROM items ORDER BY d LIMIT 10"
     # Workers can score by a query that is bound before they start.
     every_row = (
         "SELECT (body <@> (SELECT to_bm25query($1, 'words'))) + 0 AS d FROM items"
@@ -245,7 +245,7 @@ def build(bench: Bench, spec: str) -> None:
         figures = []
         for memory in memories:
             with peak_memory(copy.server) as peak:
-                seconds = copy.time(_INDEX[side], {"maintenance_work_mem": memory})
+                seconds = copy.time(INDEX[side], {"maintenance_work_mem": memory})
             figures += [seconds, copy.index_bytes(), peak()]
             copy.time("DROP INDEX words")
         return figures
@@ -308,7 +308,7 @@ def churn(bench: Bench, spec: str) -> None:
 
     The fresh index is timed in turns with the other, under the same load on the machine.
     """
-    fresh = bench.database(OURS, spec, _INDEX[OURS], "ALTER TABLE items ADD PRIMARY KEY (id)")
+    fresh = bench.database(OURS, spec, INDEX[OURS], "ALTER TABLE items ADD PRIMARY KEY (id)")
     rows = len(_passages(spec))
     bench.start_timing()
     with fresh.copy() as changed, ThreadPoolExecutor(1) as writer:
@@ -337,18 +337,6 @@ def _size(database: Database) -> int:
     return int(database.value("SELECT pg_relation_size('words')"))
 
 
-_NINE_MORE_TIMES = """
-    WITH cut AS (
-        SELECT *, length(body) / 2 + strpos(substr(body, length(body) / 2 + 1), ' ') AS at
-        FROM items
-    ), halves AS MATERIALIZED (
-        SELECT id, left(body, at) AS head, substr(body, at + 1) AS tail FROM cut
-    )
-    INSERT INTO items SELECT a.id + copy * {rows}, a.head || b.tail
-    FROM generate_series(1, 9) copy, halves a, halves b WHERE b.id = (a.id + copy) % {rows}
-"""
-
-
 @case("text")
 def scale(bench: Bench, spec: str) -> None:
     """Top 10 on a tenth of the rows, on all, and on ten times as many.
@@ -359,7 +347,7 @@ def scale(bench: Bench, spec: str) -> None:
     databases = {
         "A tenth": _indexed(bench, OURS, f"text:{rows // 10}"),
         "All": _indexed(bench, OURS, spec),
-        "Ten times": bench.database(OURS, spec, _INDEX[OURS], _NINE_MORE_TIMES.format(rows=rows)),
+        "Ten times": _indexed(bench, OURS, f"spliced:{rows * 10}"),
     }
     bench.start_timing()
     for kind in RANKED_KINDS:
@@ -380,8 +368,8 @@ def relevance(bench: Bench, spec: str) -> None:
         with empty.copy() as database:
             with database.connect() as connection:
                 create_table(connection, "items", bodies=collection.documents)
-                connection.execute(_INDEX[side])
-            query = f"SELECT id FROM items ORDER BY {_DISTANCE} LIMIT 10"
+                connection.execute(INDEX[side])
+            query = f"SELECT id FROM items ORDER BY {DISTANCE} LIMIT 10"
             rankings = database.queries(query, collection.queries).answers()
         cells[side] = f"{collection.ndcg(rankings):.3f}"
     bench.row(cells)
