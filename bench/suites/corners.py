@@ -8,7 +8,8 @@ import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from itertools import starmap
 from typing import Any
 
 from bench.data import text, vectors
@@ -23,6 +24,7 @@ from bench.timing import Parameter, SqlQueries, race, timed
 _QUERIES = 64
 _DEPTHS = (1, 10, 1000)
 _WRITTEN_ROWS = 100
+_SLOW_BUILD_SECONDS = 3  # Such a build is timed only when its database is prepared.
 _PGVECTOR_DIMENSIONS = 2000  # Past these, it indexes only halfvec.
 _ENGLISH = "text_config = 'english'"
 _RIVALS = {"hnsw": "hnsw", "ivfpq": "ivfflat", "ivfflat": "ivfflat", "lsh": "ivfflat"}
@@ -74,27 +76,33 @@ def _reads(sides: Sequence[_Search]) -> dict[str, str]:
 
 
 def _writes(database: Database) -> list[float]:
-    """The seconds for an INSERT of one row, and for the VACUUM of a few rows."""
-    with database.copy() as copy:
-        copy.time(f"CREATE TABLE gone AS TABLE items LIMIT {_WRITTEN_ROWS}")
-        copy.time("DELETE FROM items WHERE id IN (SELECT id FROM gone)")
-        vacuum = copy.time("VACUUM (INDEX_CLEANUP ON) items")
+    """The median seconds for a build, for an INSERT of one row, and for a VACUUM of a few rows."""
+    is_slow = database.build_seconds > _SLOW_BUILD_SECONDS
+    index = database.value(
+        "SELECT indexrelid::regclass::text FROM pg_index WHERE indrelid = 'items'::regclass"
+    )
+    rounds = []
+    with database.copy() as copy, copy.connect() as connection:
+        run = partial(timed, connection.execute)
+        run(f"CREATE TABLE gone AS TABLE items LIMIT {_WRITTEN_ROWS}")
         insert = copy.queries(
             "INSERT INTO items SELECT * FROM gone WHERE id = $1", range(_WRITTEN_ROWS)
         )
-        return [timed(insert.run, range(_WRITTEN_ROWS)) / _WRITTEN_ROWS, vacuum]
+        for _ in range(1 if is_slow else 3):
+            build = database.build_seconds if is_slow else run(f"REINDEX INDEX {index}")
+            run("DELETE FROM items WHERE id IN (SELECT id FROM gone)")
+            vacuum = run("VACUUM (INDEX_CLEANUP ON) items")
+            rounds.append((build, timed(insert.run, range(len(insert))) / len(insert), vacuum))
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def _sweep(bench: Bench, pairs: Mapping[str, Sequence[_Search]], notes: Mapping[str, str]) -> None:
     bench.start_timing()
-    written: dict[str, list[float]] = {}
+    writes = cache(_writes)  # A peer may stand in several pairs.
     for label, sides in pairs.items():
-        cells = {"Build": lead(*(side.database.build_seconds for side in sides)), **_reads(sides)}
-        for database in (side.database for side in sides):
-            if database.name not in written:
-                written[database.name] = _writes(database)
-        insert, vacuum = zip(*(written[side.database.name] for side in sides), strict=True)
-        cells |= {"INSERT": lead(*insert), "VACUUM": lead(*vacuum)}
+        cells = _reads(sides)
+        times = zip(*(writes(side.database) for side in sides), strict=True)
+        cells |= dict(zip(("Build", "INSERT", "VACUUM"), starmap(lead, times), strict=True))
         bench.row({"Index": label, **cells, **({"Recall": notes[label]} if notes else {})})
 
 
