@@ -126,7 +126,7 @@ index::BuildCounts build(Relation heap, Relation index, IndexInfo* info) {
     if (graph.meta().entry != kNoNode) {
         index::report_phase(index::Phase::measuring);
         adopt_orphans(graph, &check_interrupts);
-        measure_recall(graph, Haste::none);
+        tune_after_build(graph);
     }
     index::report_phase(index::Phase::writing);
     return {table_rows, static_cast<double>(shared.rows)};

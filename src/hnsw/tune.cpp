@@ -52,8 +52,6 @@ void schedule_tuning(Meta& meta) {
         meta.capacity < graph::kFewestToTrain ? graph::kFewestToTrain - meta.capacity : meta.capacity / 2;
 }
 
-}  // namespace
-
 void measure_recall(Graph& graph, Haste haste) {
     const std::optional<Measurement> found = measure_misses(graph, haste);
     graph.change_meta([&](Meta& meta, pg::PageEdit&) {
@@ -62,27 +60,38 @@ void measure_recall(Graph& graph, Haste haste) {
         // A partial sweep overlooks misses, so it may only widen searches.
         const MissCurve least = meta.is_measured_in_part ? meta.misses : MissCurve{};
         std::ranges::transform(found ? found->misses : least, least, meta.misses.begin(), std::ranges::max);
+        return true;
+    });
+}
+
+// Whoever moves the schedule on does the work. If that fails, the next tuning comes at the usual time.
+bool claim_tuning(Graph& graph) {
+    return graph.meta().changes_to_tuning == 0 && graph.change_meta([](Meta& meta, pg::PageEdit&) {
+        if (meta.changes_to_tuning > 0)
+            return false;
+        schedule_tuning(meta);
+        return true;
+    });
+}
+
+}  // namespace
+
+void tune_after_build(Graph& graph) {
+    measure_recall(graph, Haste::none);
+    graph.change_meta([](Meta& meta, pg::PageEdit&) {
         schedule_tuning(meta);
         return true;
     });
 }
 
 void tune_if_due(Graph& graph, Relation heap, Haste haste) {
-    const auto is_due = [&](const Meta& meta) {
-        return meta.changes_to_tuning == 0 || (meta.is_measured_in_part && haste == Haste::none);
-    };
-    if (!is_due(graph.meta()) || graph.meta().codec_count == 0)
+    if (graph.meta().codec_count == 0)
         return;
-    // Whoever moves the schedule on does the work. If that fails, the next tuning comes at the usual time.
-    const bool is_ours = graph.change_meta([&](Meta& meta, pg::PageEdit&) {
-        const bool was_due = is_due(meta);
-        schedule_tuning(meta);
-        return was_due;
-    });
-    if (!is_ours)
-        return;
-    retrain(graph, heap);
-    measure_recall(graph, haste);
+    const bool is_due = claim_tuning(graph);
+    if (is_due)
+        retrain(graph, heap);
+    if (is_due || (graph.meta().is_measured_in_part && haste == Haste::none))
+        measure_recall(graph, haste);
 }
 
 double width_for(const Meta& meta, double target_recall) {

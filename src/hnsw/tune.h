@@ -5,10 +5,11 @@
 
 namespace braid::hnsw {
 
-// Measures recall against the width of the beam, and stores the curve.
-void measure_recall(Graph& graph, Haste haste);
+// Measures recall against the width of the beam, stores the curve, and schedules the first tuning.
+void tune_after_build(Graph& graph);
 
 // Once enough rows have come or gone: trains a new codec if the old one no longer suits, and measures.
+// Without haste, it also measures again after a partial measurement.
 void tune_if_due(Graph& graph, Relation heap, Haste haste);
 
 // The beam that finds `target_recall` of the ten nearest rows, with a margin. Infinite if none is known to.
