@@ -135,11 +135,11 @@ REINDEX INDEX CONCURRENTLY by_pet;
 SELECT bm25_tokens('running', 'by_pet');
 \set VERBOSITY terse
 ALTER TEXT SEARCH CONFIGURATION reused ALTER MAPPING FOR asciiword WITH stems;
-SELECT bm25_tokens('running', 'by_pet');
+EXECUTE running;
 REINDEX INDEX by_pet;
 EXECUTE running;
 ALTER TEXT SEARCH DICTIONARY stems (LANGUAGE = french);
-SELECT bm25_tokens('running', 'by_pet');
+EXECUTE running;
 \set VERBOSITY default
 
 -- Negations leave out NULLs, and prefixes may be one syllable or stand in punctuation

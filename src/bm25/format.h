@@ -60,7 +60,9 @@ struct Meta {
     text::RowFormat format;
 
     // The options that the terms were made with, which ALTER INDEX does not change.
-    uint32_t stopwords;
+    uint16_t stopwords;
+    // A row was added while the configuration differed from analyzer_version, so changing it back is no cure.
+    uint16_t has_mixed_terms;
     char language[32];
     char text_config[4 * NAMEDATALEN + 8];
     char field_weights[520];

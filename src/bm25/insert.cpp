@@ -33,6 +33,7 @@ void log_record(const index::NewRow& row, std::string_view record) {
 
 void insert(const index::NewRow& row) {
     const std::shared_ptr<IndexReader> reader = IndexReader::of(row.index);
+    reader->note_insert(row.index);
     const auto store = [&](std::string_view bytes, bool is_null, text::Occurrences occurrences) {
         if (const auto record =
                 text::make_record(reader->format(), bytes, is_null, occurrences, kMaxRecordBytes)) {

@@ -188,22 +188,29 @@ std::string analyzer_version_of(const Meta& meta) {
     return stored(meta.analyzer_version);
 }
 
+bool is_reconfigured(const Meta& meta, const types::Analysis& analysis) {
+    return !analysis.text_config.empty() && analysis.version() != analyzer_version_of(meta);
+}
+
 void warn_of_changes(Relation index, const Meta& meta, const types::Analysis& analysis) {
-    const std::string built_with = analyzer_version_of(meta);
-    if (const std::string version = analysis.version(); version != built_with) {
-        pg::call([&] {
-            ereport(WARNING,
-                    errmsg("index \"%s\" was built with another version of its analyzer",
-                           RelationGetRelationName(index)),
-                    errdetail("It was built with version %s; this is version %s.", built_with.c_str(),
-                              version.c_str()),
-                    errhint("REINDEX it, or searches may miss rows."));
-        });
+    if (!analysis.text_config.empty()) {
+        if (const auto& options = index::options_of<Options>(index); options.text_config != 0)
+            warn_if_unknown(index, options.string_at(options.text_config), stored(meta.text_config),
+                            analysis.text_config);
+        return;
     }
-    const auto& options = index::options_of<Options>(index);
-    if (options.text_config != 0 && !analysis.text_config.empty())
-        warn_if_unknown(index, options.string_at(options.text_config), stored(meta.text_config),
-                        analysis.text_config);
+    const std::string built_with = analyzer_version_of(meta);
+    const std::string version = analysis.version();
+    if (version == built_with)
+        return;
+    pg::call([&] {
+        ereport(WARNING,
+                errmsg("index \"%s\" was built with another version of its analyzer",
+                       RelationGetRelationName(index)),
+                errdetail("It was built with version %s; this is version %s.", built_with.c_str(),
+                          version.c_str()),
+                errhint("REINDEX it, or searches may miss rows."));
+    });
 }
 
 }  // namespace braid::bm25

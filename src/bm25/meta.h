@@ -28,7 +28,9 @@ void replace_segments(Meta& meta, std::span<const SegmentRef> removed, const Seg
 
 types::Analysis analysis_of(Relation index, const Meta& meta);
 std::string analyzer_version_of(const Meta& meta);
-// Tells the user if the analyzer is no longer what the index was built with, or what its options name.
+// Whether the index's text search configuration has changed since the build.
+bool is_reconfigured(const Meta& meta, const types::Analysis& analysis);
+// Warns if an upgrade has changed the built-in analyzer, or the options no longer name the configuration.
 void warn_of_changes(Relation index, const Meta& meta, const types::Analysis& analysis);
 
 }  // namespace braid::bm25

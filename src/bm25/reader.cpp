@@ -9,33 +9,31 @@
 #include "pg/index_cache.h"
 
 namespace braid::bm25 {
-namespace {
-
-// What text_config_changes gave when an index's settings were loaded.
-struct ConfigChanges {
-    uint64_t seen = 0;
-};
-
-}  // namespace
 
 std::shared_ptr<IndexReader> IndexReader::of(Relation index) {
     std::shared_ptr<IndexReader> reader = pg::cached_for<IndexReader>(index);
-    if (reader->has_settings_ && reader->analysis_.text_config.empty())
-        return reader;
-    const std::shared_ptr<ConfigChanges> changes = pg::cached_for<ConfigChanges>(index);
-    if (const uint64_t now = text_config_changes(); !reader->has_settings_ || changes->seen != now) {
+    if (!reader->has_settings_ ||
+        (!reader->analysis_.text_config.empty() && reader->config_changes_ != text_config_changes()))
         reader->load_settings(index);
-        changes->seen = now;
-    }
     return reader;
 }
 
 void IndexReader::load_settings(Relation index) {
+    const uint64_t config_changes = text_config_changes();
     const Meta meta = read_meta(index);
     analysis_ = analysis_of(index, meta);
+    is_reconfigured_ = is_reconfigured(meta, analysis_);
     format_ = meta.format;
     warn_of_changes(index, meta, analysis_);
+    config_changes_ = config_changes;
     has_settings_ = true;
+}
+
+void IndexReader::note_insert(Relation index) {
+    if (!is_reconfigured_ || has_mixed_terms_)
+        return;
+    change_meta(index, [](Meta& meta) { meta.has_mixed_terms = 1; });
+    has_mixed_terms_ = true;
 }
 
 size_t IndexReader::rows_to_find(size_t wanted) const {
@@ -52,6 +50,18 @@ void IndexReader::note_scan(size_t wanted, size_t given) {
 }
 
 View IndexReader::view(Relation index) {
+    View stored = view_as_stored(index);
+    if (!needs_reindex())
+        return stored;
+    throw Error(
+        ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+        strformat("text search configuration of index \"%s\" has changed", RelationGetRelationName(index)))
+        .with_detail(strformat("Rows were indexed with other mappings or dictionaries than %s has now.",
+                               analysis_.text_config.c_str()))
+        .with_hint("REINDEX it.");
+}
+
+View IndexReader::view_as_stored(Relation index) {
     *handle_ = index;
     while (true) {
         pg::LockedPage page = lock_meta(index, pg::Lock::share);
@@ -108,6 +118,7 @@ bool IndexReader::catch_up(Relation index, const Meta& meta) {
     corpus_ = std::move(corpus);
     pending_ = std::move(pending);
     stamp_ = meta.stamp;
+    has_mixed_terms_ = meta.has_mixed_terms != 0;
     return true;
 }
 

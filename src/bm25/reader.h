@@ -32,7 +32,13 @@ public:
 
     const types::Analysis& analysis() const { return analysis_; }
     text::RowFormat format() const { return format_; }
+    // Refuses an index whose rows may hold other terms than analysis() makes of them now.
     View view(Relation index);
+    View view_as_stored(Relation index);
+    // As of the last view.
+    bool needs_reindex() const { return is_reconfigured_ || has_mixed_terms_; }
+    // Call this before adding a row that analysis() has made.
+    void note_insert(Relation index);
 
     // How many rows to find for a LIMIT. Rows that turn out to be dead would cost a second search, so this
     // follows how far past their LIMIT the last scans went.
@@ -44,6 +50,9 @@ private:
     bool catch_up(Relation index, const Meta& meta);
 
     bool has_settings_ = false;
+    uint64_t config_changes_ = 0;  // text_config_changes(), when they were loaded
+    bool is_reconfigured_ = false;
+    bool has_mixed_terms_ = false;
     types::Analysis analysis_;
     text::RowFormat format_;
 

@@ -43,7 +43,7 @@ void verify_tombstones(Relation index, const text::LiveSegment& live, const text
 
 void describe(Relation index, index::Report& report) {
     const std::shared_ptr<IndexReader> reader = IndexReader::of(index);
-    const View view = reader->view(index);
+    const View view = reader->view_as_stored(index);
     const text::Corpus& corpus = view.corpus(index);
     const Meta meta = read_meta(index);
     types::Bm25Query::Binding binding{reader->analysis()};
@@ -52,6 +52,7 @@ void describe(Relation index, index::Report& report) {
 
     report.add_number("format_version", kFormatVersion);
     report.add_text("analyzer_version", analyzer_version_of(meta));
+    report.add_flag("needs_reindex", reader->needs_reindex());
     report.add_object("options", [&] {
         if (analysis.text_config.empty()) {
             report.add_text("language", analysis.language);
@@ -90,7 +91,7 @@ void verify(Relation index, index::EntryVisitor visit) {
     const Meta meta = read_meta(index);
     verify_ownership(index, meta);
     const auto visit_row = [&](std::string_view row) { visit(tid_of(row), filter_bytes_of(row)); };
-    const View view = IndexReader().view(index);
+    const View view = IndexReader().view_as_stored(index);
     const text::Corpus& corpus = view.corpus(index);
     for (size_t i = 0; i < corpus.segments.size(); ++i) {
         const auto& [segment, dead] = corpus.segments[i];

@@ -14,6 +14,7 @@ extern "C" {
 #include "catalog/pg_ts_config.h"
 #include "catalog/pg_ts_dict.h"
 #include "catalog/pg_ts_parser.h"
+#include "catalog/pg_ts_template.h"
 #include "storage/fd.h"
 #include "tsearch/ts_cache.h"
 #include "tsearch/ts_utils.h"
@@ -63,8 +64,8 @@ std::string_view catalog_string(int cache, Oid object, AttrNumber column, PGFunc
     });
 }
 
-// Covers the parser, the mappings and the dictionaries' options. It takes names, as OIDs do not outlast
-// pg_upgrade, but not the configuration's own or any schema's, which can change without harm.
+// Covers the parser, the mappings and the dictionaries' templates and options. It takes names, as OIDs do not
+// outlast pg_upgrade, but no configuration's, dictionary's or schema's, which can change without harm.
 uint64_t digest_of_config(const std::string& name) {
     const Oid id = find_text_config(name);
     if (!OidIsValid(id))
@@ -74,8 +75,11 @@ uint64_t digest_of_config(const std::string& name) {
     for (int token_type = 0; token_type < config.lenmap; ++token_type) {
         const ListDictionary& mapping = config.map[token_type];
         for (const Oid dictionary : std::span(mapping.dictIds, mapping.len)) {
+            const Oid kind = pg::call([&] {
+                return GetSysCacheOid1(TSDICTOID, Anum_pg_ts_dict_dicttemplate, ObjectIdGetDatum(dictionary));
+            });
             definition.append(strformat("\n%d ", token_type))
-                .append(catalog_string(TSDICTOID, dictionary, Anum_pg_ts_dict_dictname, nameout))
+                .append(catalog_string(TSTEMPLATEOID, kind, Anum_pg_ts_template_tmplname, nameout))
                 .append(" ")
                 .append(catalog_string(TSDICTOID, dictionary, Anum_pg_ts_dict_dictinitoption, textout));
         }
