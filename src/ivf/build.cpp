@@ -31,6 +31,8 @@ struct Shared {
     lists::Design design;
     size_t dims = 0;
     uint64_t rows_with_value = 0;
+    // What each member needs, if the user chose the number of lists. Otherwise that follows the memory.
+    size_t least_memory = 0;
     // In the leader's memory.
     std::span<const RowAddress> sample{};
     std::atomic<uint64_t> rows_with_distance{0};
@@ -78,8 +80,7 @@ Clusters train_centroids(pg::Team& team, TableVectors& table, std::span<const Ro
                          size_t count) {
     const size_t dims = team.shared<Shared>().dims;
     Clusters clusters{Matrix(0, dims)};
-    const Matrix starts = team.is_leader() ? table.read_all(sample, count) : Matrix();
-    exchange<float>(team, starts.values(),
+    exchange<float>(team, table.read_all(sample, team.is_leader() ? count : 0).values(),
                     [&](std::span<const float> part) { clusters.centroids.append(part); });
     if (clusters.centroids.rows() == 0)
         return clusters;
@@ -90,7 +91,7 @@ Clusters train_centroids(pg::Team& team, TableVectors& table, std::span<const Ro
     std::ranges::sort(own, {}, [](RowAddress address) { return address.number(); });
     const size_t row_bytes = dims * sizeof(float);
     const size_t kept =
-        std::min(own.size(), memory_for_rows(team, lists::kCentroidCopies * count * row_bytes) / row_bytes);
+        std::min(own.size(), memory_for_rows(team, lists::training_bytes(count, dims)) / row_bytes);
     const Matrix in_memory = table.read_all(std::span(own).first(kept));
 
     for (int iteration = 0; iteration < lists::kLloydIterations; ++iteration) {
@@ -114,7 +115,17 @@ size_t sample_size(const Shared& shared, size_t centroids) {
     return std::max(lists::planned_sample(shared.design, shared.dims), centroids * lists::kSampleRowsPerList);
 }
 
-// Sets the dimensions and the rows, and returns enough addresses for a team of any size.
+void check_memory(Relation index, size_t centroids, size_t needed) {
+    if (needed <= maintenance_bytes())
+        return;
+    throw Error(kLimitExceeded,
+                strformat("maintenance_work_mem is too small for the %zu lists of index \"%s\"", centroids,
+                          RelationGetRelationName(index)))
+        .with_detail(strformat("Training them takes %zu MB.", (needed >> 20) + 1))
+        .with_hint(R"(Raise maintenance_work_mem, or leave out the option "lists".)");
+}
+
+// Sets the dimensions, the rows and the memory, and returns enough addresses for a team of any size.
 std::vector<RowAddress> sample_table(Relation heap, Relation index, IndexInfo* info, Shared& shared) {
     const index::VectorColumn column = index::VectorColumn::of(index);
     std::vector<float> first;
@@ -131,6 +142,10 @@ std::vector<RowAddress> sample_table(Relation heap, Relation index, IndexInfo* i
         return sample;
     const size_t centroids =
         lists::planned_centroids(shared.design, shared.dims, shared.rows_with_value, maintenance_bytes());
+    if (shared.design.lists > 0) {
+        shared.least_memory = lists::training_bytes(centroids, shared.dims);
+        check_memory(index, centroids, shared.least_memory);
+    }
     const size_t count =
         std::min(sample_size(shared, centroids), maintenance_bytes() / 4 / sizeof(RowAddress));
     std::ranges::transform(index::sample_addresses(heap, index, info, count), std::back_inserter(sample),
@@ -181,9 +196,8 @@ public:
         const lists::Model& model = generation.model();
         const size_t tables = model.partitioner().tables();
         const size_t row_bytes = model.layout().record_bytes() + tables * (sizeof(uint32_t) + sizeof(void*));
-        const size_t model_bytes =
-            lists::kCentroidCopies * generation.lists_per_table() * model.shape().dims * sizeof(float);
-        const size_t memory = memory_for_rows(team, model_bytes);
+        const size_t memory =
+            memory_for_rows(team, lists::training_bytes(generation.lists_per_table(), model.shape().dims));
         capacity_ = std::min<size_t>(
             {memory / row_bytes, 2 * team.shared<Shared>().rows_with_value, UINT32_MAX / 2 / tables});
         encoded_.records.reserve((capacity_ + kBatchRows) * model.layout().record_bytes());
@@ -300,10 +314,11 @@ index::BuildCounts build(lists::Family family, Relation heap, Relation index, In
         index::report_phase(Phase::sampling);
         if (const std::vector<RowAddress> sample = sample_table(heap, index, info, shared); shared.dims > 0) {
             shared.sample = sample;
-            pg::run_team(train_task, heap, index, info, shared_bytes);
+            pg::run_team(train_task, heap, index, info, shared_bytes, shared.least_memory);
         }
         index::report_phase(Phase::scanning, static_cast<double>(shared.rows_with_value));
-        const double table_rows = pg::run_team(fill_task, heap, index, info, shared_bytes);
+        const double table_rows =
+            pg::run_team(fill_task, heap, index, info, shared_bytes, shared.least_memory);
 
         const Meta meta = update_meta({index, heap, pg::Logging::deferred}, [&](Meta& built) {
             built.counts = {.rows = shared.rows_with_distance, .trained = shared.rows_with_distance};

@@ -38,7 +38,7 @@ void describe_model(const Generation& generation, index::Report& report) {
         report.add_number("tables", static_cast<double>(generation.model().partitioner().tables()));
         return;
     }
-    report.add_number("lists", generation.lists());
+    report.add_number("lists", static_cast<double>(generation.model().partitioner().lists()));
     if (shape.codec != lists::CodecKind::product)
         return;
     report.add_number("subvectors", shape.subvectors);
@@ -77,6 +77,9 @@ void describe(lists::Family family, Relation index, index::Report& report) {
         return;
     report.add_number("dimensions", current->model().shape().dims);
     report.add_number("code_bytes", static_cast<double>(current->model().layout().code_bytes()));
+    if (const lists::Model& model = current->model(); model.has_stray_list())
+        report.add_number("stray_rows",
+                          static_cast<double>(count_rows(current->list(index, model.stray_list()))));
     if (const lists::Calibration& calibration = meta.current.calibration; calibration.is_complete())
         report.add_number("measured_recall", rounded(calibration.recall_at(calibration.effort_for(target))));
 }

@@ -75,8 +75,8 @@ void DistancelessList::append(const Writer& writer, ItemPointerData tid,
 Generation::Generation(Relation index, const GenerationInfo& info)
     : number_(info.number),
       model_(read_model(index, info)),
-      directory_(directory_pages(model_.partitioner().lists())),
-      heads_(model_.partitioner().lists(), InvalidBlockNumber) {
+      directory_(directory_pages(model_.lists())),
+      heads_(model_.lists(), InvalidBlockNumber) {
     const std::vector<std::byte> blocks = pg::read_blob(index, info.directory, kModelPage, info.number);
     if (blocks.size() != directory_.size() * sizeof(BlockNumber))
         throw pg::corruption(index, "The directory does not fit the number of lists.");

@@ -1,19 +1,14 @@
 #include <cmath>
-#include <numeric>
-#include <optional>
 
 #include "index/filter_tree_scan.h"
 #include "index/reranker.h"
 #include "ivf/operations.h"
-#include "ivf/retrain.h"
 #include "ivf/settings.h"
 #include "ivf/table_vectors.h"
 
 namespace braid::ivf {
 namespace {
 
-// A row that fits no centroid is still near to its list, but its products have nothing to do with the list's.
-constexpr double kMostProductDrift = 0.05;
 // Each round of a deepening scan starts over, so it looks this far ahead of what was asked for.
 constexpr size_t kLookAhead = 2;
 // A scan that has deepened to this share of the rows reads every list from then on.
@@ -65,8 +60,6 @@ public:
         add_part(family, meta.current, 0);
         add_part(family, meta.previous, meta.progress.next.list);
         for (Part& part : parts_) {
-            if (column.metric == Metric::inner_product && drift_of(meta.counts) > kMostProductDrift)
-                part.effort.reach = lists::kUnbounded;
             const lists::Model& model = part.generation->model();
             if (argument != 0)
                 types::check_same_dimensions(column.type, static_cast<int>(model.shape().dims),

@@ -249,12 +249,14 @@ void Team::delete_file(const std::string& name) {
 }
 
 double run_team(const TeamTask& task, Relation heap, Relation index, IndexInfo* info,
-                std::span<std::byte> shared) {
+                std::span<std::byte> shared, size_t least_memory) {
     const Job job{task, heap, index, info, shared};
     // Workers inherit the active snapshot, and some rebuilds (ON COMMIT DELETE ROWS) run without one.
-    const int workers = ActiveSnapshotSet()
-                            ? call(plan_create_index_workers, RelationGetRelid(heap), RelationGetRelid(index))
-                            : 0;
+    int workers = ActiveSnapshotSet()
+                      ? call(plan_create_index_workers, RelationGetRelid(heap), RelationGetRelid(index))
+                      : 0;
+    while (workers > 0 && (workers + 1) * least_memory > static_cast<size_t>(maintenance_work_mem) * 1024)
+        --workers;
     return workers > 0 ? run_with_workers(job, workers) : run_alone(job);
 }
 

@@ -112,8 +112,9 @@ private:
 
 // Runs the task in as many processes as the server allows for this build, and returns the number of table
 // rows that they scanned. `shared` is copied in before and out after. It lives in /dev/shm, which may be
-// small: keep it under a few megabytes, and pass bulk data through files or index pages.
+// small: keep it under a few megabytes, and pass bulk data through files or index pages. The team is no
+// larger than gives each member `least_memory` bytes of maintenance_work_mem.
 double run_team(const TeamTask& task, Relation heap, Relation index, IndexInfo* info,
-                std::span<std::byte> shared);
+                std::span<std::byte> shared, size_t least_memory = 0);
 
 }  // namespace braid::pg

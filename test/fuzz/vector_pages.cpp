@@ -99,7 +99,7 @@ void test_lists(uint8_t choice, std::string_view changes) {
     lists::Prober(model, sample()[0]).search({.reach = 2, .margin = 2}, store, shortlist);
     shortlist.take();
     for (const uint32_t list : encode(model, 2).lists)
-        require(list < model.partitioner().lists(), "a row goes to a list that exists");
+        require(list < model.lists(), "a row goes to a list that exists");
 }
 
 void test_graph(uint8_t choice, std::string_view changes) {

@@ -13,9 +13,9 @@ namespace {
 
 constexpr uint64_t kRotationSeed = 0x1157;
 
-constexpr std::vector<float> ModelData::*kArrays[] = {&ModelData::mean,      &ModelData::rotation,
-                                                      &ModelData::centroids, &ModelData::spreads,
-                                                      &ModelData::planes,    &ModelData::codebook};
+constexpr std::vector<float> ModelData::*kArrays[] = {
+    &ModelData::mean,   &ModelData::rotation, &ModelData::centroids,    &ModelData::spreads,
+    &ModelData::planes, &ModelData::codebook, &ModelData::stray_limits, &ModelData::stray_origin};
 
 void require(bool is_valid) {
     if (!is_valid)
@@ -160,9 +160,13 @@ Model::Model(ModelData data, size_t block_bytes, size_t filter_bytes)
       shares_table_(lists_sharing_table(data, transform_.width())),
       partitioner_(make_partitioner(data, transform_.width())),
       codec_(make_codec(data, transform_.width())),
-      layout_(block_bytes, codec_->code_bytes(), codec_->group_rows(), filter_bytes) {
+      layout_(block_bytes, codec_->code_bytes(), codec_->group_rows(), filter_bytes),
+      stray_limits_(std::move(data.stray_limits)),
+      stray_origin_(std::move(data.stray_origin)) {
     require(layout_.capacity() > 0);
-    shares_table_.resize(partitioner_->lists());
+    require(!has_stray_list() || (shape_.hash_bits == 0 && stray_limits_.size() == partitioner_->lists() &&
+                                  stray_origin_.size() == transform_.width()));
+    shares_table_.resize(lists());
     if (!compares_offsets())
         shares_table_.assign(shares_table_.size(), true);
 }
@@ -182,14 +186,21 @@ void Model::encode(const RowBatch& rows, EncodedRows& out) const {
     for (size_t row = 0; row < vectors.rows(); ++row) {
         check_interrupts();
         std::byte* record = &out.records[(known + row) * layout_.record_bytes()];
-        const uint32_t list = out.lists[(known + row) * tables];
-        const std::span<const float> origin = partitioner_->origin(list);
-        simd::add_scaled(vectors[row], -1, origin.data(), residual.data());
-        const double squares = simd::inner_product(residual, residual);
+        uint32_t& list = out.lists[(known + row) * tables];
+        const auto take_residual = [&] {
+            simd::add_scaled(vectors[row], -1, origin(list).data(), residual.data());
+            return simd::inner_product(residual, residual);
+        };
+        double squares = take_residual();
+        const bool is_stray = has_stray_list() && squares > stray_limits_[list];
+        out.outliers += is_stray || squares > shape_.usual_squares;
+        if (is_stray) {
+            list = stray_list();
+            squares = take_residual();
+        }
         const auto length = static_cast<float>(std::sqrt(squares));
         const Codec::Fit fit = codec_->encode(residual, length, vectors[row], record);
 
-        out.outliers += squares > shape_.usual_squares;
         const float error = fit.error + kRounding * length;
         RowTerms terms{static_cast<float>(squares) * (1 - kRounding), -2 * fit.scale, 2 * error};
         if (shape_.codec == CodecKind::bits)
@@ -197,7 +208,7 @@ void Model::encode(const RowBatch& rows, EncodedRows& out) const {
         else if (shape_.metric == Metric::inner_product)
             terms = {0, -fit.scale, error};
         else if (shares_table(list))
-            terms.bias += 2 * fit.scale * static_cast<float>(simd::inner_product(origin, residual));
+            terms.bias += 2 * fit.scale * static_cast<float>(simd::inner_product(origin(list), residual));
         layout_.finish_record(record, terms, rows.addresses[row],
                               rows.filters.data() + row * layout_.filter_bytes());
     }

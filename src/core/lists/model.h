@@ -47,10 +47,15 @@ struct ModelData {
     std::vector<float> spreads{};
     std::vector<float> planes{};
     std::vector<float> codebook{};
+    // For each centroid, the squared residual beyond which a row is a stray. Empty for none.
+    std::vector<float> stray_limits{};
+    std::vector<float> stray_origin{};
 
+    // With the list of strays.
     size_t lists() const {
-        return shape.hash_bits == 0 ? spreads.size()
-                                    : planes.size() / centroids.size() / shape.hash_bits << shape.hash_bits;
+        if (shape.hash_bits > 0)
+            return planes.size() / centroids.size() / shape.hash_bits << shape.hash_bits;
+        return spreads.size() + (stray_limits.empty() ? 0 : 1);
     }
     std::vector<std::byte> serialize() const;
     static ModelData parse(std::span<const std::byte> bytes);
@@ -103,6 +108,18 @@ public:
     const Partitioner& partitioner() const { return *partitioner_; }
     const Codec& codec() const { return *codec_; }
     const BlockLayout& layout() const { return layout_; }
+
+    // The order of the lists says little about a row that is far from every centroid. Such a stray goes to
+    // one more list, after the partitioner's.
+    bool has_stray_list() const { return !stray_limits_.empty(); }
+    uint32_t stray_list() const { return static_cast<uint32_t>(stray_limits_.size()); }
+    float stray_limit(uint32_t list) const { return stray_limits_[list]; }
+    size_t lists() const { return partitioner_->lists() + (has_stray_list() ? 1 : 0); }
+    // What the list's rows are stored as offsets from.
+    std::span<const float> origin(uint32_t list) const {
+        return has_stray_list() && list == stray_list() ? stray_origin_ : partitioner_->origin(list);
+    }
+
     // Whether errors are statistical. If not, they are bounds that hold.
     bool is_lossy() const { return shape_.codec == CodecKind::product; }
 
@@ -123,6 +140,8 @@ private:
     std::unique_ptr<Partitioner> partitioner_;
     std::unique_ptr<Codec> codec_;
     BlockLayout layout_;
+    std::vector<float> stray_limits_;
+    std::vector<float> stray_origin_;
 };
 
 // What float arithmetic may add to a distance, relative to the terms that it is summed from.

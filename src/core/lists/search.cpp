@@ -136,12 +136,25 @@ void Prober::search(const Effort& effort, ListStore& store, Shortlist& shortlist
             std::pow(static_cast<double>(shortlist.wanted()) / share / kMeasuredRows, kReachGrowth);
         return remoteness(rank, shortlist.cutoff()) > effort.reach * growth;
     };
-    for (size_t rank = 0; rank < scores_.size() && !is_done(rank); ++rank) {
+    size_t rank = 0;
+    for (; rank < scores_.size() && !is_done(rank); ++rank) {
         const float before = shortlist.cutoff();
         read_list(rank, store, shortlist);
         if (shortlist.cutoff() < before)
             selected_at_last_gain = rows_selected_ - selected_before;
     }
+    if (model_.has_stray_list() && (rank == scores_.size() || may_want_strays(shortlist.cutoff()))) {
+        const uint32_t list = model_.stray_list();
+        store.read(list, list, [&](const Block& block) { read_block(block, list, 0, shortlist); });
+    }
+}
+
+// A stray may have the largest product with any query. It is near only to one that fits no centroid well, or
+// that has to look far.
+bool Prober::may_want_strays(float cutoff) {
+    constexpr float kShareOfLimit = 0.65F;
+    return model_.shape().metric == Metric::inner_product ||
+           !(std::max(squared_residual(), cutoff) < kShareOfLimit * model_.stray_limit(list_at(0)));
 }
 
 void Prober::search_deeply(float margin, ListStore& store, Shortlist& shortlist) {
@@ -164,7 +177,7 @@ void Prober::set_margin(float margin) {
 }
 
 void Prober::aim_at(uint32_t list) {
-    const std::span<const float> origin = model_.partitioner().origin(list);
+    const std::span<const float> origin = model_.origin(list);
     if (std::exchange(origin_, origin.data()) == origin.data())
         return;
     const ModelShape& shape = model_.shape();
@@ -208,11 +221,12 @@ void Prober::read_list(size_t rank, ListStore& store, Shortlist& shortlist) {
     }
     const uint32_t next = list_at(rank + 1);
     prefetch(model_.partitioner().origin(next).data(), offset_.size() * sizeof(float));
-    store.read(list_at(rank), next,
-               [&](const Block& block) { read_block(block, static_cast<uint32_t>(rank), shortlist); });
+    const uint32_t list = list_at(rank);
+    store.read(list, next,
+               [&](const Block& block) { read_block(block, list, static_cast<uint32_t>(rank), shortlist); });
 }
 
-void Prober::read_block(const Block& block, uint32_t rank, Shortlist& shortlist) {
+void Prober::read_block(const Block& block, uint32_t list, uint32_t rank, Shortlist& shortlist) {
     const size_t rows = block.rows;
     const RowTest* test = shortlist.test();
     const size_t count =
@@ -223,7 +237,7 @@ void Prober::read_block(const Block& block, uint32_t rank, Shortlist& shortlist)
         prefetch(model_.layout().filters(block.bytes) + block.ahead, rows * model_.layout().filter_bytes());
     if (count == 0)
         return;
-    aim_at(ranked_[rank]);
+    aim_at(list);
     const size_t group = model_.codec().group_rows();
     const std::span<const uint32_t> selected(selected_.data(), count == rows ? 0 : count);
     if (2 * count * std::min<size_t>(group, 8) > rows) {

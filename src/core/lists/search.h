@@ -106,7 +106,8 @@ public:
 
     // Cancellable between lists.
     void search(const Effort& effort, ListStore& store, Shortlist& shortlist);
-    // Reads until further lists have long brought nothing: for finding the true neighbours.
+    // Reads until further lists have long brought nothing: for finding the true neighbours. It leaves out the
+    // strays, which could hide how hard the other rows are to find.
     void search_deeply(float margin, ListStore& store, Shortlist& shortlist);
 
     // The squared distance to the best list's origin.
@@ -120,8 +121,9 @@ private:
     uint32_t list_at(size_t rank);
     void set_margin(float margin);
     void aim_at(uint32_t list);
+    bool may_want_strays(float cutoff);
     void read_list(size_t rank, ListStore& store, Shortlist& shortlist);
-    void read_block(const Block& block, uint32_t rank, Shortlist& shortlist);
+    void read_block(const Block& block, uint32_t list, uint32_t rank, Shortlist& shortlist);
     void read_rows(const Block& block, size_t first, size_t count, std::span<const uint32_t> selected,
                    uint32_t rank, Shortlist& shortlist);
 

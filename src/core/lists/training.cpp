@@ -20,6 +20,10 @@ constexpr size_t kDefaultTables = 4;
 constexpr double kOpqErrorShare = 0.85;
 // ScaNN's weight, (d - 1) t^2 / (1 - t^2) - 1, suits neighbours whose cosine with the query is t or more.
 constexpr double kNeighborCosine = 0.2;
+// A row is unusually far from its centroid if this share of the sample was nearer.
+constexpr double kUsualShare = 0.95;
+// The sample also placed the centroids, so it lies closer to them than other rows do.
+constexpr double kSampleAllowance = 1.1;
 
 struct CodePlan {
     CodecKind codec;
@@ -121,25 +125,47 @@ Matrix unit_rows(Matrix rows) {
     return rows;
 }
 
-Matrix residuals_of(MatrixView sample, MatrixView centroids) {
-    std::vector<uint32_t> nearest(sample.rows);
-    CentroidFinder(centroids).assign(sample, nearest.data());
-    Matrix residuals(sample);
-    for (size_t row = 0; row < sample.rows; ++row)
-        simd::add_scaled(sample[row], -1, centroids[nearest[row]].data(), residuals[row].data());
-    return residuals;
+// A sample's rows, as offsets from their nearest centroids.
+struct Residuals {
+    std::vector<uint32_t> nearest;
+    Matrix offsets;
+    std::vector<double> squares;
+
+    Residuals(MatrixView sample, MatrixView centroids) : nearest(sample.rows), offsets(sample) {
+        CentroidFinder(centroids).assign(sample, nearest.data());
+        for (size_t row = 0; row < sample.rows; ++row) {
+            simd::add_scaled(sample[row], -1, centroids[nearest[row]].data(), offsets[row].data());
+            squares.push_back(simd::inner_product(offsets[row], offsets[row]));
+        }
+    }
+};
+
+template <class T>
+T quantile(std::vector<T> values, double share) {
+    const auto place = values.begin() + static_cast<ptrdiff_t>(share * static_cast<double>(values.size()));
+    std::ranges::nth_element(values, place);
+    return *place;
 }
 
-float usual_squares(MatrixView residuals) {
-    constexpr double kShare = 0.95;
-    // The sample also placed the centroids, so it lies closer to them than other rows do.
-    constexpr double kAllowance = 1.1;
-    std::vector<double> squares(residuals.rows);
-    for (size_t row = 0; row < residuals.rows; ++row)
-        squares[row] = simd::inner_product(residuals[row], residuals[row]);
-    const auto usual = squares.begin() + static_cast<ptrdiff_t>(kShare * static_cast<double>(squares.size()));
-    std::ranges::nth_element(squares, usual);
-    return static_cast<float>(*usual * kAllowance);
+// A limit is a multiple of the list's own spread, so that a wide list keeps its rows. Searches pay for the
+// strays, so the multiple leaves very few of the sample out, unless they are far out.
+std::vector<float> stray_limits(const Clusters& clusters, const Residuals& sample) {
+    constexpr double kKeptShare = 0.998;
+    constexpr double kFarOut = 2.5;
+    const float median = std::max(quantile(clusters.spreads, 0.5), std::numeric_limits<float>::min());
+    std::vector<double> spreads;
+    for (size_t list = 0; list < clusters.spreads.size(); ++list) {
+        const double rounding = kRounding * simd::squared_norm(clusters.centroids[list]);
+        spreads.push_back(std::max(clusters.spreads[list], median) + rounding);
+    }
+    std::vector<double> ratios;
+    for (size_t row = 0; row < sample.squares.size(); ++row)
+        ratios.push_back(std::max(1.0, sample.squares[row] / spreads[sample.nearest[row]]));
+    const double ratio =
+        std::min(kSampleAllowance * quantile(ratios, kKeptShare), kFarOut * quantile(ratios, kUsualShare));
+    std::vector<float> limits(spreads.size());
+    std::ranges::transform(spreads, limits.begin(), [&](double spread) { return ratio * spread; });
+    return limits;
 }
 
 // Trains the codebook, and returns the mean squared error of its inner products with vectors like queries.
@@ -216,9 +242,8 @@ size_t planned_centroids(const Design& design, size_t dims, size_t rows, size_t 
     // Each list ends in a block that is half empty, so short lists waste space.
     const size_t least_rows = std::max<size_t>(64, 2 * capacity(design, dims, planned_code(design, dims)));
     const auto by_root = static_cast<size_t>(kListsPerRoot * std::sqrt(static_cast<double>(rows)));
-    return std::clamp<size_t>(
-        std::min({by_root, rows / least_rows, memory / (kCentroidCopies * dims * sizeof(float))}), 1,
-        kMaxAutomaticLists);
+    return std::clamp<size_t>(std::min({by_root, rows / least_rows, memory / training_bytes(1, dims)}), 1,
+                              kMaxAutomaticLists);
 }
 
 size_t planned_sample(const Design& design, size_t dims) {
@@ -245,10 +270,11 @@ ModelData train_model(const Design& design, size_t rows, MatrixView sample, cons
     if (design.family == Family::lsh)
         return hashing_model(design, rows, sample);
     ModelData data = start_model(design, sample.dims, planned_code(design, sample.dims));
-    Matrix residuals = residuals_of(sample, clusters.centroids);
-    data.shape.usual_squares = usual_squares(residuals);
+    Residuals residuals(sample, clusters.centroids);
+    data.shape.usual_squares =
+        static_cast<float>(kSampleAllowance * quantile(residuals.squares, kUsualShare));
     if (data.shape.codec == CodecKind::product) {
-        train_product_codec(design, sample, unit_rows(std::move(residuals)), data);
+        train_product_codec(design, sample, unit_rows(std::move(residuals.offsets)), data);
         // Rotating a large common offset would round the differences away. Inner products depend on it,
         // though.
         if (design.metric != Metric::inner_product)
@@ -256,6 +282,9 @@ ModelData train_model(const Design& design, size_t rows, MatrixView sample, cons
     }
     data.centroids = to_vector(Transform(data).apply(clusters.centroids).values());
     data.spreads = clusters.spreads;
+    data.stray_limits = stray_limits(clusters, residuals);
+    const size_t lists = data.spreads.size();
+    data.stray_origin = mean_row({data.centroids.data(), lists, data.centroids.size() / lists});
     return data;
 }
 

@@ -30,9 +30,13 @@ struct Design {
 // Fewer rows are kept in one list, and searched exactly.
 inline constexpr size_t kLeastTrainingRows = 1000;
 inline constexpr size_t kSampleRowsPerList = 32;
-// Training holds about this many copies of the centroids.
-inline constexpr size_t kCentroidCopies = 5;
 inline constexpr int kLloydIterations = 8;
+
+// The memory that one process takes to train so many centroids, or to load them.
+constexpr size_t training_bytes(size_t centroids, size_t dims) {
+    constexpr size_t kCopies = 5;
+    return kCopies * centroids * dims * sizeof(float);
+}
 
 // Throws if no model of this design can hold vectors of this size.
 void check_design(const Design& design, size_t dims);
