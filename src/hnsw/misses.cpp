@@ -1,7 +1,7 @@
 // The truth comes from a sweep, since no walk, however wide, can tell of rows that the graph hides.
 #include "hnsw/misses.h"
 
-#include "core/random.h"
+#include "core/base/random.h"
 #include "hnsw/linker.h"
 #include "index/method.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/screen.h"
+#include "core/vector/screen.h"
 #include "index/vector_column.h"
 
 namespace braid::index {

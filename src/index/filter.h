@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/id_set.h"
+#include "core/base/id_set.h"
 #include "index/filter_column.h"
 #include "pg/fence.h"
 #include "pg/tid.h"

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/sort.h"
+#include "core/base/sort.h"
 #include "index/filter_tree.h"
 #include "index/open_index.h"
 

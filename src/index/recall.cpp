@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/random.h"
+#include "core/base/random.h"
 #include "index/exact_search.h"
 #include "index/open_index.h"
 #include "pg/memory.h"

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <queue>
 
-#include "core/metric.h"
+#include "core/vector/metric.h"
 #include "index/row_reader.h"
 #include "types/vector_function.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/random.h"
+#include "core/base/random.h"
 #include "pg/page.h"
 #include "pg/row_visitor.h"
 

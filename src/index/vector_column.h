@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/metric.h"
+#include "core/vector/metric.h"
 #include "pg/fence.h"
 #include "types/vector_datum.h"
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <optional>
 
-#include "core/prefetch.h"
+#include "core/base/prefetch.h"
 #include "index/filter.h"
 #include "pg/blob.h"
 #include "pg/index_cache.h"

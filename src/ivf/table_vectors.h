@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/random.h"
+#include "core/base/random.h"
 #include "index/row_reader.h"
 #include "index/vector_column.h"
 #include "ivf/generation.h"

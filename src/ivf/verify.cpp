@@ -1,7 +1,7 @@
 // Every page that is reached names its kind, generation, list and position, so none can have two owners.
 #include <algorithm>
 
-#include "core/sort.h"
+#include "core/base/sort.h"
 #include "ivf/draft.h"
 #include "ivf/operations.h"
 #include "ivf/retrain.h"

@@ -4,8 +4,8 @@
 #include <exception>
 #include <type_traits>
 
+#include "core/base/function_ref.h"
 #include "core/error.h"
-#include "core/function_ref.h"
 #include "pg/server.h"
 
 namespace braid::pg {

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "core/prefetch.h"
+#include "core/base/prefetch.h"
 #include "pg/compat.h"
 
 namespace braid::pg {

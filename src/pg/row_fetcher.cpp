@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/prefetch.h"
+#include "core/base/prefetch.h"
 #include "pg/page.h"
 #include "pg/peek.h"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/metric.h"
+#include "core/vector/metric.h"
 #include "pg/list.h"
 
 extern "C" {

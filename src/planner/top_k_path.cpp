@@ -5,7 +5,7 @@
 #include <limits>
 #include <new>
 
-#include "core/metric.h"
+#include "core/vector/metric.h"
 #include "pg/compat.h"
 #include "planner/distance.h"
 #include "planner/row_picker.h"

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <span>
 
-#include "core/half.h"
-#include "core/unaligned_span.h"
+#include "core/base/unaligned_span.h"
+#include "core/vector/half.h"
 #include "core/vector/rules.h"
 #include "core/vector/sparse.h"
 #include "pg/server.h"

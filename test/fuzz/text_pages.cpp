@@ -1,7 +1,7 @@
 // A bm25 segment, its tombstones or the pending log, damaged, and then searched, merged and verified.
 #include <cmath>
 
-#include "core/random.h"
+#include "core/base/random.h"
 #include "core/text/corpus.h"
 #include "core/text/merge.h"
 #include "damage.h"

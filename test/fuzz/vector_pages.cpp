@@ -1,9 +1,9 @@
 // A list index's model or block of rows, or a graph's codec or code, damaged, and then searched and added to.
+#include "core/base/random.h"
 #include "core/graph/query.h"
 #include "core/graph/train.h"
 #include "core/lists/search.h"
 #include "core/lists/training.h"
-#include "core/random.h"
 #include "damage.h"
 
 namespace braid::fuzz {

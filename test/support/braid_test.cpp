@@ -6,7 +6,7 @@
 #include <cmath>
 #include <csignal>
 
-#include "core/random.h"
+#include "core/base/random.h"
 #include "pg/server.h"
 #include "pg/test_point.h"
 

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <vector>
 
+#include "core/base/random.h"
 #include "core/quantize/rotation.h"
-#include "core/random.h"
 #include "core/simd/int8.h"
 #include "core/simd/panel.h"
 #include "core/simd/threshold.h"

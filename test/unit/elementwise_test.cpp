@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "core/random.h"
+#include "core/base/random.h"
 #include "simd_targets.h"
 
 namespace braid::simd {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "core/base/random.h"
 #include "core/error.h"
-#include "core/random.h"
 #include "simd_targets.h"
 
 namespace braid {

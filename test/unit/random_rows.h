@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/matrix.h"
-#include "core/random.h"
+#include "core/base/random.h"
+#include "core/vector/matrix.h"
 
 namespace braid::test {
 

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "core/base/random.h"
 #include "core/error.h"
-#include "core/random.h"
 #include "core/text/document.h"
 #include "core/text/highlight.h"
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <map>
 
+#include "core/base/random.h"
 #include "core/error.h"
-#include "core/random.h"
 #include "core/text/corpus.h"
 #include "core/text/merge.h"
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/base/random.h"
 #include "core/error.h"
-#include "core/random.h"
 #include "core/simd/distance.h"
 #include "core/simd/int8.h"
 #include "core/simd/lists.h"

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "core/matrix.h"
 #include "core/simd/matrix.h"
 #include "core/simd/panel.h"
+#include "core/vector/matrix.h"
 
 namespace braid {
 

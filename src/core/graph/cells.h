@@ -5,7 +5,7 @@
 // a graph search, at a fiftieth of the cost a pair.
 #pragma once
 
-#include "core/function_ref.h"
+#include "core/base/function_ref.h"
 #include "core/graph/codec.h"
 #include "core/graph/shortlists.h"
 

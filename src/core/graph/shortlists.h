@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/prefetch.h"
+#include "core/base/prefetch.h"
 
 namespace braid::graph {
 

@@ -13,8 +13,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/metric.h"
 #include "core/quantize/rotation.h"
+#include "core/vector/metric.h"
 #include "core/vector/sparse.h"
 
 namespace braid::graph {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/graph/codec.h"
-#include "core/matrix.h"
+#include "core/vector/matrix.h"
 
 namespace braid::graph {
 

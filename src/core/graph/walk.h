@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/function_ref.h"
+#include "core/base/function_ref.h"
 
 namespace braid::graph {
 

@@ -6,9 +6,9 @@
 #include <numbers>
 #include <numeric>
 
+#include "core/base/random.h"
 #include "core/cluster/kmeans.h"
 #include "core/lists/model.h"
-#include "core/random.h"
 #include "core/simd/distance.h"
 
 namespace braid::lists {

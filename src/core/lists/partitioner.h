@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "core/matrix.h"
-#include "core/metric.h"
+#include "core/vector/matrix.h"
+#include "core/vector/metric.h"
 
 namespace braid::lists {
 

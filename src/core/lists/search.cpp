@@ -5,8 +5,8 @@
 #include <bit>
 #include <cmath>
 
+#include "core/base/prefetch.h"
 #include "core/error.h"
-#include "core/prefetch.h"
 #include "core/simd/distance.h"
 #include "core/simd/threshold.h"
 

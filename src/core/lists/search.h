@@ -5,8 +5,8 @@
 #include <queue>
 #include <vector>
 
-#include "core/function_ref.h"
-#include "core/id_set.h"
+#include "core/base/function_ref.h"
+#include "core/base/id_set.h"
 #include "core/lists/model.h"
 
 namespace braid::lists {

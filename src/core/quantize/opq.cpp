@@ -5,8 +5,8 @@
 #include <bit>
 #include <numbers>
 
+#include "core/base/random.h"
 #include "core/error.h"
-#include "core/random.h"
 
 namespace braid {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/random.h"
 #include "core/error.h"
-#include "core/random.h"
 
 namespace braid {
 ProductQuantizer::ProductQuantizer(ProductShape shape, std::vector<float> codebook)

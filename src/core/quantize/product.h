@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "core/matrix.h"
 #include "core/simd/codebook.h"
+#include "core/vector/matrix.h"
 
 namespace braid {
 

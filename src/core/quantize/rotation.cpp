@@ -6,7 +6,7 @@
 #include <numbers>
 #include <utility>
 
-#include "core/random.h"
+#include "core/base/random.h"
 #include "core/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "core/unaligned_span.h"
+#include "core/base/unaligned_span.h"
 
 namespace braid::simd {
 

@@ -6,8 +6,8 @@
 
 #include <cstdint>
 
-#include "core/half.h"
-#include "core/unaligned_span.h"
+#include "core/base/unaligned_span.h"
+#include "core/vector/half.h"
 #include "core/vector/sparse.h"
 
 namespace braid::simd {

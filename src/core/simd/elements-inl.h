@@ -11,8 +11,8 @@
 
 #include <array>
 
-#include "core/half.h"
-#include "core/unaligned_span.h"
+#include "core/base/unaligned_span.h"
+#include "core/vector/half.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace braid::simd::HWY_NAMESPACE {

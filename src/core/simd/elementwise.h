@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "core/half.h"
-#include "core/unaligned_span.h"
+#include "core/base/unaligned_span.h"
+#include "core/vector/half.h"
 
 namespace braid::simd {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/function_ref.h"
+#include "core/base/function_ref.h"
 
 namespace braid::text {
 

@@ -7,7 +7,7 @@
 // search meets the short rows, which score highest, first.
 #pragma once
 
-#include "core/function_ref.h"
+#include "core/base/function_ref.h"
 #include "core/text/postings.h"
 #include "core/text/query.h"
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/prefetch.h"
+#include "core/base/prefetch.h"
 #include "core/text/bytes.h"
 
 namespace braid::text {

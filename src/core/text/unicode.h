@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/function_ref.h"
+#include "core/base/function_ref.h"
 
 namespace braid::text {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <span>
 
-#include "core/function_ref.h"
-#include "core/half.h"
+#include "core/base/function_ref.h"
+#include "core/vector/half.h"
 #include "core/vector/sparse.h"
 
 namespace braid {

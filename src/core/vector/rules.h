@@ -6,10 +6,10 @@
 #include <span>
 #include <string_view>
 
+#include "core/base/unaligned_span.h"
 #include "core/error.h"
-#include "core/half.h"
 #include "core/simd/elementwise.h"
-#include "core/unaligned_span.h"
+#include "core/vector/half.h"
 
 namespace braid {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/unaligned_span.h"
+#include "core/base/unaligned_span.h"
 
 namespace braid {
 

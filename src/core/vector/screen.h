@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "core/function_ref.h"
-#include "core/metric.h"
+#include "core/base/function_ref.h"
 #include "core/simd/matrix.h"
+#include "core/vector/metric.h"
 
 namespace braid {
 

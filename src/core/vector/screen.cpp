@@ -1,4 +1,4 @@
-#include "core/screen.h"
+#include "core/vector/screen.h"
 
 #include <algorithm>
 #include <cmath>
