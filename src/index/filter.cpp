@@ -74,6 +74,10 @@ bool has_labels(const FilterColumn& column) {
            type == TEXTOID;
 }
 
+FilterCode stored_code(const FilterColumn& column, Datum value, bool is_null) {
+    return is_null ? column.null_code() : std::min(column.encode(value), column.null_code() - 1);
+}
+
 std::string label_of(const FilterColumn& column, int number, FilterCode code) {
     std::string label(1, static_cast<char>(number));
     for (int i = column.width - 1; i >= 0; --i)
@@ -131,9 +135,7 @@ size_t filter_width(Relation index) {
 void encode_filter_columns(Relation index, const Datum* values, const bool* nulls, std::span<std::byte> out) {
     for (int i = 1; i < IndexRelationGetNumberOfKeyAttributes(index); ++i) {
         const FilterColumn column = FilterColumn::of(index, i + 1);
-        column.store(
-            nulls[i] ? column.null_code() : std::min(column.encode(values[i]), column.null_code() - 1),
-            out.data());
+        column.store(stored_code(column, values[i], nulls[i]), out.data());
     }
 }
 
@@ -141,6 +143,15 @@ void visit_filter_labels(Relation index, const std::byte* stored, FunctionRef<vo
     for (int number = 2; number <= IndexRelationGetNumberOfKeyAttributes(index); ++number)
         if (const FilterColumn column = FilterColumn::of(index, number); has_labels(column))
             visit(label_of(column, number, column.load(stored)));
+}
+
+std::optional<std::string> first_label(Relation index, Datum value, bool is_null) {
+    if (IndexRelationGetNumberOfKeyAttributes(index) < 2)
+        return std::nullopt;
+    const FilterColumn column = FilterColumn::of(index, 2);
+    if (!has_labels(column))
+        return std::nullopt;
+    return label_of(column, 2, stored_code(column, value, is_null));
 }
 
 bool narrows_groups(Oid type, int strategy) {

@@ -2,6 +2,7 @@
 // hands them back to be tested; only this file and filter_column.h know what they mean.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -35,6 +36,9 @@ void encode_filter_columns(Relation index, const Datum* values, const bool* null
 // A label stands for one value of one column, in up to 17 bytes of any kind. A method that lists the rows of
 // each label can find those that pass from Filter::labels. Only the types that name things have labels.
 void visit_filter_labels(Relation index, const std::byte* stored, FunctionRef<void(std::string_view)> visit);
+
+// The label of a value of the first filter column, if there is such a column and it has labels.
+std::optional<std::string> first_label(Relation index, Datum value, bool is_null);
 
 // A row's group: a number for its value of the first filter column, which must exist. A method that keeps
 // a group's rows together can pass over the others with Filter::groups.

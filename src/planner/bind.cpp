@@ -8,6 +8,7 @@
 #include "pg/compat.h"
 #include "pg/memory.h"
 #include "planner/citus.h"
+#include "planner/visible_rows.h"
 #include "types/text_datum.h"
 
 extern "C" {
@@ -238,12 +239,12 @@ private:
         if (is_citus_table(RelationGetRelid(opened.heap())))
             throw foreign_rows_error(opened);
         Bm25Query::Binding& binding = query.binding.emplace(opened.binding());
+        const text::Query terms = query.parse(*binding.analysis.analyzer());
         if (pg::call(check_enable_rls, RelationGetRelid(opened.heap()), target.role, false) == RLS_ENABLED) {
-            binding.statistics = count_visible_rows(opened.heap(), target.has_children,
-                                                    IndexedValue::of(opened.index()), target.role, query);
+            binding.statistics =
+                count_under_policy(opened, {opened.heap(), target.has_children, target.role}, query, terms);
             return Counted::under_policy;
         }
-        const text::Query terms = query.parse(*binding.analysis.analyzer());
         text::Statistics statistics;
         for (const Oid table : opened.descendants(target.has_children)) {
             if (pg::call(get_rel_relkind, table) == RELKIND_FOREIGN_TABLE)
@@ -262,6 +263,15 @@ private:
         });
         binding.statistics = std::move(statistics);
         return Counted::in_index;
+    }
+
+    static text::Statistics count_under_policy(const Opened& opened, const VisibleTable& table,
+                                               const Bm25Query& query, const text::Query& terms) {
+        VisibleRows rows(table, opened.index());
+        opened.visit_leaves(
+            [&](Relation leaf) { return rows.count_in(leaf, query.binding->analysis, terms); });
+        return rows.are_counted() ? rows.statistics()
+                                  : count_visible_rows(table, IndexedValue::of(opened.index()), query);
     }
 
     static Error foreign_rows_error(const Opened& opened) {

@@ -46,9 +46,23 @@ struct IndexedValue {
     IndexedValue in_child(Relation parent, Relation child) const;
 };
 
-// Both count from the table itself: the rows that the policies show to `role`, or one table's own rows, with
-// no check of rights.
-text::Statistics count_visible_rows(Relation heap, bool has_children, const IndexedValue& value, Oid role,
+// The column as an expression, with its table as the first of the query. It calls the server directly.
+Node* column_of(Oid table, AttrNumber column);
+
+using RowCallback = FunctionRef<void(const Datum* values, const bool* nulls)>;
+
+// The rows of a table that its policies show to a role.
+struct VisibleTable {
+    Relation heap;
+    bool has_children;
+    Oid role;
+
+    // The server plans and runs the query, which may change both lists.
+    void select(List* columns, List* predicate, RowCallback take) const;
+};
+
+// Both analyze the table's texts. The second reads one table's own rows, with no check of rights.
+text::Statistics count_visible_rows(const VisibleTable& table, const IndexedValue& value,
                                     const types::Bm25Query& query);
 text::Statistics count_own_rows(Relation heap, const IndexedValue& value, const types::Bm25Query& query);
 

@@ -24,77 +24,75 @@ namespace {
 
 constexpr const char* kSourceText = "bm25 statistics";
 
-// SELECT the indexed value FROM the table WHERE the index's predicate.
-PlannedStmt* plan_values(Relation heap, bool has_children, const IndexedValue& value, Oid role) {
+// SELECT the columns FROM the table WHERE the predicate.
+PlannedStmt* plan_select(const VisibleTable& from, List* columns, List* predicate) {
+    Relation heap = from.heap;
     ParseState* parser = make_parsestate(nullptr);
     ParseNamespaceItem* table = addRangeTableEntryForRelation(
         parser, heap, AccessShareLock, nullptr,
-        has_children || heap->rd_rel->relkind == RELKIND_PARTITIONED_TABLE, true);
+        from.has_children || heap->rd_rel->relkind == RELKIND_PARTITIONED_TABLE, true);
     addNSItemToQuery(parser, table, true, false, false);
     Query* query = makeNode(Query);
     query->commandType = CMD_SELECT;
     query->canSetTag = true;
     query->rtable = parser->p_rtable;
-    BRAID_SET_CHECK_AS_USER(query, parser, table, role);
+    BRAID_SET_CHECK_AS_USER(query, parser, table, from.role);
 
-    query->targetList =
-        lappend(NIL, makeTargetEntry(reinterpret_cast<Expr*>(value.expression), 1, nullptr, false));
-    query->jointree =
-        makeFromExpr(parser->p_joinlist,
-                     value.predicate != NIL ? pg::as_node(make_ands_explicit(value.predicate)) : nullptr);
+    for (int i = 0; i < list_length(columns); ++i) {
+        TargetEntry* entry =
+            makeTargetEntry(pg::item<Expr>(columns, i), static_cast<AttrNumber>(i + 1), nullptr, false);
+        query->targetList = lappend(query->targetList, entry);
+    }
+    query->jointree = makeFromExpr(parser->p_joinlist,
+                                   predicate != NIL ? pg::as_node(make_ands_explicit(predicate)) : nullptr);
     return pg_plan_query(static_cast<Query*>(linitial(QueryRewrite(query))), kSourceText, 0, nullptr);
 }
 
 struct Receiver {
     DestReceiver methods;
-    FunctionRef<void(Datum)> take;
+    RowCallback take;
 
-    explicit Receiver(FunctionRef<void(Datum)> on_value) : methods(*None_Receiver), take(on_value) {
+    explicit Receiver(RowCallback on_row) : methods(*None_Receiver), take(on_row) {
         methods.receiveSlot = [](TupleTableSlot* slot, DestReceiver* self) {
-            bool is_null = false;
-            if (const Datum value = slot_getattr(slot, 1, &is_null); !is_null)
-                reinterpret_cast<Receiver*>(self)->receive(value);
+            slot_getallattrs(slot);
+            pg::fence([&] { reinterpret_cast<Receiver*>(self)->take(slot->tts_values, slot->tts_isnull); });
             return true;
         };
     }
-
-    void receive(Datum value) const {
-        pg::fence([&] { take(value); });
-    }
 };
 
-// `scan` is called as the server's functions are, and sends it each row's value.
+// `scan` sends each row to its argument, with the indexed value first.
 text::Statistics count_values(const types::Bm25Query& query, bool is_array,
-                              FunctionRef<void(Receiver&)> scan) {
+                              FunctionRef<void(RowCallback)> scan) {
     types::CompiledQuery compiled(query);
     text::Statistics statistics{0, 0, std::vector<uint64_t>(compiled.query().terms.size())};
     const pg::ScratchContext query_memory;
     const pg::InContext in_query(query_memory.get());
     pg::ScratchContext row_memory;
-    const auto count = [&](Datum value) {
+    scan([&](const Datum* values, const bool* nulls) {
+        if (nulls[0])
+            return;
         const pg::InContext in_row(row_memory.get());
-        compiled.read(value, is_array).count_in(statistics);
+        compiled.read(values[0], is_array).count_in(statistics);
         row_memory.reset();
-    };
-    Receiver receiver(count);
-    pg::call([&] { scan(receiver); });
+    });
     return statistics;
 }
 
 }  // namespace
 
+Node* column_of(Oid table, AttrNumber column) {
+    Var* variable = makeVar(1, column, InvalidOid, -1, InvalidOid, 0);
+    get_atttypetypmodcoll(table, column, &variable->vartype, &variable->vartypmod, &variable->varcollid);
+    return pg::as_node(variable);
+}
+
 IndexedValue IndexedValue::of(Relation index) {
     return pg::call([&] {
         IndexedValue value{nullptr, RelationGetIndexPredicate(index), bm25::is_on_array(index)};
         const AttrNumber column = index->rd_index->indkey.values[0];
-        if (column == InvalidAttrNumber) {
-            value.expression = pg::item<Node>(RelationGetIndexExpressions(index), 0);
-        } else {
-            Var* variable = makeVar(1, column, InvalidOid, -1, InvalidOid, 0);
-            get_atttypetypmodcoll(index->rd_index->indrelid, column, &variable->vartype, &variable->vartypmod,
-                                  &variable->varcollid);
-            value.expression = pg::as_node(variable);
-        }
+        value.expression = column == InvalidAttrNumber ? pg::item<Node>(RelationGetIndexExpressions(index), 0)
+                                                       : column_of(index->rd_index->indrelid, column);
         return value;
     });
 }
@@ -115,13 +113,13 @@ IndexedValue IndexedValue::in_child(Relation parent, Relation child) const {
     });
 }
 
-text::Statistics count_visible_rows(Relation heap, bool has_children, const IndexedValue& value, Oid role,
-                                    const types::Bm25Query& query) {
-    return count_values(query, value.is_array, [&](Receiver& receiver) {
+void VisibleTable::select(List* columns, List* predicate, RowCallback take) const {
+    Receiver receiver(take);
+    pg::call([&] {
         // A policy may itself rank by this index.
         check_stack_depth();
         QueryDesc* run =
-            CreateQueryDesc(plan_values(heap, has_children, value, role), kSourceText, GetActiveSnapshot(),
+            CreateQueryDesc(plan_select(*this, columns, predicate), kSourceText, GetActiveSnapshot(),
                             InvalidSnapshot, &receiver.methods, nullptr, nullptr, 0);
         ExecutorStart(run, 0);
         BRAID_EXECUTOR_RUN_ALL(run);
@@ -131,8 +129,15 @@ text::Statistics count_visible_rows(Relation heap, bool has_children, const Inde
     });
 }
 
+text::Statistics count_visible_rows(const VisibleTable& table, const IndexedValue& value,
+                                    const types::Bm25Query& query) {
+    return count_values(query, value.is_array, [&](RowCallback count) {
+        table.select(pg::call(lappend, NIL, value.expression), value.predicate, count);
+    });
+}
+
 text::Statistics count_own_rows(Relation heap, const IndexedValue& value, const types::Bm25Query& query) {
-    return count_values(query, value.is_array, [&](Receiver& receiver) {
+    const auto scan = [&](RowCallback count) {
         EState* state = CreateExecutorState();
         ExprContext* context = GetPerTupleExprContext(state);
         ExprState* predicate = ExecPrepareQual(value.predicate, state);
@@ -145,13 +150,14 @@ text::Statistics count_own_rows(Relation heap, const IndexedValue& value, const 
             if (!ExecQual(predicate, context))
                 continue;
             bool is_null = false;
-            if (const Datum text = ExecEvalExprSwitchContext(expression, context, &is_null); !is_null)
-                receiver.receive(text);
+            const Datum text = ExecEvalExprSwitchContext(expression, context, &is_null);
+            pg::fence([&] { count(&text, &is_null); });
         }
         table_endscan(scan);
         ExecDropSingleTupleTableSlot(row);
         FreeExecutorState(state);
-    });
+    };
+    return count_values(query, value.is_array, [&](RowCallback count) { pg::call([&] { scan(count); }); });
 }
 
 }  // namespace braid::planner

@@ -17,6 +17,10 @@ constexpr size_t kRowsAhead = 4;
 constexpr size_t kRowHeadBytes = 128;
 // The most rows of an exact search that are found before one is given, so that their fetches can overlap.
 constexpr double kMostAnnouncedRows = 128;
+// A trial reads this many rows for each that is wanted, and is worth it if the other ways cost this many
+// trials.
+constexpr double kTrialRows = 4;
+constexpr double kTrialsWorthSaving = 4;
 
 }  // namespace
 
@@ -31,6 +35,8 @@ TopKSearch::TopKSearch(const Inputs& inputs)
       expected_pass_rate_(settings_.residual_selectivity),
       join_selectivity_(settings_.join_selectivity) {
     begin_searches();
+    if (is_worth_a_trial())
+        trial_hits_ = kTrialRows * rows_to_find();
 }
 
 bool TopKSearch::next() {
@@ -125,7 +131,9 @@ void TopKSearch::begin_searches() {
 }
 
 void TopKSearch::open_search() {
-    const double rows = std::min(in_.wanted_rows / join_selectivity_ / pass_rate(), costs_.search.index_rows);
+    const double rows =
+        std::min(trial_hits_ > 0 ? trial_hits_ : in_.wanted_rows / join_selectivity_ / pass_rate(),
+                 costs_.search.index_rows);
     is_cut_at_radius_ = is_exact_ && settings_.is_approximate && search_ == Wanted::all && rows_.has_radius();
     index::set_goal(
         in_.scan, {.rows = is_exact_ ? 0 : static_cast<size_t>(std::ceil(rows)),
@@ -227,12 +235,34 @@ double TopKSearch::rows_to_find() const {
     return passed_ < wanted ? wanted - passed_ : passed_;
 }
 
+Cost TopKSearch::walk_cost() const {
+    return std::min(rows_to_find() / pass_rate(), costs_.search.index_rows * selectivity_) * costs_.per_hit();
+}
+
+// With no statistics for a condition, such as `tags ->> 'lang' = 'en'`, the planner guesses that few rows
+// pass. If no bitmap can count them either, a short search tests the guess before a dear way is taken on its
+// word.
+bool TopKSearch::is_worth_a_trial() const {
+    if (!rows_.has_residual() || in_.bitmap != nullptr || is_exact_ || rows_.has_radius())
+        return false;
+    const Cost trial =
+        costs_.search.filtered_start(selectivity_, false) + kTrialRows * rows_to_find() * costs_.per_hit();
+    return std::min(walk_cost(), costs_.table) > kTrialsWorthSaving * trial;
+}
+
+// One row may pass by luck.
+void TopKSearch::end_trial() {
+    expected_pass_rate_ = std::max(expected_pass_rate_, (passed_ - 1) / hits_);
+    trial_hits_ = 0;
+    begin_searches();
+}
+
 // Leaves the index as soon as going on with it looks dearer than another way.
 void TopKSearch::choose_strategy() {
-    const auto walk_cost = [&] {
-        return std::min(rows_to_find() / pass_rate(), costs_.search.index_rows * selectivity_) *
-               costs_.per_hit();
-    };
+    if (hits_ < trial_hits_)
+        return;
+    if (trial_hits_ > 0)
+        end_trial();
     const auto index_cost = [&] {
         if (is_search_open_)
             return walk_cost();

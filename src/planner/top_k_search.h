@@ -64,6 +64,9 @@ private:
 
     double pass_rate() const;
     double rows_to_find() const;
+    Cost walk_cost() const;
+    bool is_worth_a_trial() const;
+    void end_trial();
     void choose_strategy();
     void read_bitmap();
     Cost bitmap_rank_cost() const;
@@ -94,6 +97,8 @@ private:
     // Since the searches last began.
     double hits_ = 0;
     double passed_ = 0;
+    // Not 0 while a short search tests the planner's estimate.
+    double trial_hits_ = 0;
     double selectivity_;
     double expected_pass_rate_;
     double join_selectivity_;

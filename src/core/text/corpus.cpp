@@ -215,4 +215,47 @@ bool CorpusSearch::next(Found& found) {
     return false;
 }
 
+uint64_t CorpusSearch::candidates() const {
+    uint64_t count = 0;
+    for (uint32_t part = 0; part < parts_.size(); ++part)
+        count += parts_[part].allowed ? parts_[part].allowed->count() : doc_count(part);
+    return count;
+}
+
+// Adds the part's wanted texts and their lengths, and returns them.
+DocSet CorpusSearch::count_texts(uint32_t part, Statistics& statistics) {
+    const DocSet wanted = unscored_docs(part);
+    DocSet texts(doc_count(part));
+    const Run* run = is_pending(part) ? nullptr : corpus_.segments[part].segment->runs().data();
+    for (Doc doc = wanted.next(0); doc != kNoDoc; doc = wanted.next(doc + 1)) {
+        if (++visited_ % 1024 == 0)
+            check_interrupts();
+        if ((terms_.accepts && !terms_.accepts(row_bytes(part, doc))) || is_null(part, doc))
+            continue;
+        while (run != nullptr && run->end <= doc)
+            ++run;
+        texts.insert(doc);
+        ++statistics.rows;
+        statistics.total_length += run != nullptr ? run->length : corpus_.pending->length(doc);
+    }
+    return texts;
+}
+
+Statistics CorpusSearch::statistics(const Query& query) {
+    Statistics statistics{0, 0, std::vector<uint64_t>(query.terms.size())};
+    for (uint32_t part = 0; part < parts_.size(); ++part) {
+        const DocSet texts = count_texts(part, statistics);
+        if (texts.next(0) == kNoDoc)
+            continue;
+        for (size_t term = 0; term < query.terms.size(); ++term) {
+            const QueryTerm alone{
+                .text = query.terms[term].text, .is_prefix = query.terms[term].is_prefix, .repeats = 1};
+            DocSet docs = matches(part, {{alone}, {}});
+            docs.intersect(texts);
+            statistics.frequencies[term] += docs.count();
+        }
+    }
+    return statistics;
+}
+
 }  // namespace braid::text

@@ -52,6 +52,11 @@ public:
     bool next(Found& found);
     uint64_t visited() const { return visited_; }
 
+    // For a search with no ranking, in place of `next`: how many rows `accepts` would be asked about, and the
+    // statistics of the rows that would be given.
+    uint64_t candidates() const;
+    Statistics statistics(const Query& query);
+
 private:
     // A segment; or, last, the pending rows.
     struct Part {
@@ -76,6 +81,7 @@ private:
     bool next_scored(Found& found);
     DocSet unscored_docs(uint32_t part) const;
     bool next_unscored(Found& found);
+    DocSet count_texts(uint32_t part, Statistics& statistics);
 
     const Corpus& corpus_;
     SearchTerms terms_;
