@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/bytes.h"
 #include "core/lists/training.h"
 #include "pg/blob.h"
 
@@ -21,26 +22,26 @@ struct DraftHeader {
     uint32_t centroids;
 };
 
-BlockNumber write_parts(const Writer& writer, const Meta& meta,
-                        std::initializer_list<std::span<const std::byte>> parts) {
-    std::vector<std::byte> bytes;
-    for (const auto part : parts)
-        bytes.insert(bytes.end(), part.begin(), part.end());
+BlockNumber write_blob(const Writer& writer, const Meta& meta, std::span<const std::byte> bytes) {
     return pg::write_blob(writer.index, writer.heap, kDraftPage, meta.current.number, bytes, writer.logging);
 }
 
 BlockNumber write_draft(const Writer& writer, const Meta& meta, const Clusters& clusters) {
     const DraftHeader header{meta.progress.draft, static_cast<uint32_t>(clusters.spreads.size())};
-    return write_parts(writer, meta,
-                       {std::as_bytes(std::span(&header, 1)), std::as_bytes(clusters.centroids.values()),
-                        std::as_bytes(std::span(clusters.spreads))});
+    std::vector<std::byte> bytes;
+    append_bytes(bytes, std::span(&header, 1));
+    append_bytes(bytes, clusters.centroids.values());
+    append_bytes(bytes, std::span(clusters.spreads));
+    return write_blob(writer, meta, bytes);
 }
 
 // A region's blob holds the number of rows seen, and the sampled addresses.
 BlockNumber write_region(const Writer& writer, const Meta& meta, const Reservoir& region) {
     const uint64_t seen = region.seen();
-    return write_parts(writer, meta,
-                       {std::as_bytes(std::span(&seen, 1)), std::as_bytes(region.first(SIZE_MAX))});
+    std::vector<std::byte> bytes;
+    append_bytes(bytes, std::span(&seen, 1));
+    append_bytes(bytes, region.first(SIZE_MAX));
+    return write_blob(writer, meta, bytes);
 }
 
 Reservoir resume_region(Relation index, const Meta& meta, size_t capacity) {
@@ -98,8 +99,8 @@ Progress extend_draft(const Writer& writer, const Meta& meta, const Generation& 
     if (sample.rows() == 0)
         return progress;
     const size_t count = std::min(share, std::max<size_t>(1, sample.rows() / kLeastRowsPerCentroid));
-    progress.draft = write_draft(writer, meta,
-                                 order_by_proximity(find_clusters(sample, count, {lists::kLloydIterations})));
+    progress.draft =
+        write_draft(writer, meta, order_by_proximity(find_clusters(sample, count, lists::kLloydIterations)));
     progress.centroids += count;
     return progress;
 }
@@ -111,16 +112,13 @@ Clusters read_draft(Relation index, const Meta& meta, size_t dims) {
     Clusters clusters{Matrix(end, dims), std::vector<float>(end)};
     for (BlockNumber block = meta.progress.draft; end > 0;) {
         const std::vector<std::byte> bytes = pg::read_blob(index, block, kDraftPage, meta.current.number);
+        std::span<const std::byte> rest(bytes);
         DraftHeader header{};
-        std::memcpy(&header, bytes.data(), std::min(bytes.size(), sizeof header));
-        const size_t centroid_bytes = header.centroids * dims * sizeof(float);
-        const size_t spread_bytes = header.centroids * sizeof(float);
-        if (header.centroids == 0 || header.centroids > end ||
-            bytes.size() != sizeof header + centroid_bytes + spread_bytes)
+        if (!take_bytes(rest, std::span(&header, 1)) || header.centroids == 0 || header.centroids > end ||
+            !take_bytes(rest, clusters.centroids.values().first(end * dims).last(header.centroids * dims)) ||
+            !take_bytes(rest, std::span(clusters.spreads).first(end).last(header.centroids)) || !rest.empty())
             throw pg::corruption(index, strformat("Block %u starts no valid draft.", block));
         end -= header.centroids;
-        std::memcpy(clusters.centroids[end].data(), &bytes[sizeof header], centroid_bytes);
-        std::memcpy(&clusters.spreads[end], &bytes[sizeof header + centroid_bytes], spread_bytes);
         block = header.earlier;
     }
     return clusters;

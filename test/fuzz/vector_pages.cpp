@@ -45,7 +45,7 @@ struct Lists final : lists::ListStore {
     explicit Lists(const lists::Design& design) {
         const size_t centroids = lists::planned_centroids(design, kDimensions, sample().rows(), 1 << 26);
         const Clusters clusters =
-            centroids > 0 ? find_clusters(sample(), centroids, {2}) : Clusters{Matrix(0, kDimensions)};
+            centroids > 0 ? find_clusters(sample(), centroids, 2) : Clusters{Matrix(0, kDimensions)};
         const lists::ModelData data = lists::train_model(design, sample().rows(), sample(), clusters);
         model = data.serialize();
         const lists::Model trained(data, kBlockBytes, 0);

@@ -117,14 +117,14 @@ TEST(Threshold, MatchesPlainLoops) {
             for (size_t i = 0; i < size; ++i) {
                 least = std::fmin(least, values[i]);
                 if (values[i] < 7)
-                    expected.push_back(100 + i);
+                    expected.push_back(i);
             }
             std::vector<float> kept(size + simd::kKeepSlack);
             std::vector<uint32_t> ids(kept.size());
-            ids.resize(simd::keep_below(values, 7, 100, kept.data(), ids.data()));
+            ids.resize(simd::keep_below(values, 7, kept.data(), ids.data()));
             ASSERT_EQ(ids, expected);
             for (size_t i = 0; i < ids.size(); ++i)
-                EXPECT_EQ(kept[i], values[ids[i] - 100]);
+                EXPECT_EQ(kept[i], values[ids[i]]);
             EXPECT_EQ(simd::count_below(values, 7), expected.size());
             EXPECT_EQ(simd::smallest(values), least);
             EXPECT_EQ(simd::position_of_smallest(values), std::ranges::find(values, least) - values.begin());

@@ -48,7 +48,7 @@ TEST(KMeans, CutsALineIntoEvenParts) {
     Matrix line(4000, 1);
     for (size_t i = 0; i < line.rows(); ++i)
         line[i][0] = static_cast<float>(i);
-    Matrix centroids = kmeans(line, 4, {.iterations = 60});
+    Matrix centroids = find_clusters(line, 4, 60).centroids;
     std::ranges::sort(centroids.values());
     for (size_t i = 0; i < 4; ++i)
         EXPECT_NEAR(centroids[i][0], 500 + 1000 * i, 10);
@@ -59,9 +59,9 @@ TEST(KMeans, StaysFiniteOnEqualAndHugeRows) {
     std::fill_n(rows.values().begin(), 200, 1.0F);
     std::fill_n(rows.values().begin(), 8, 3e38F);
     std::fill_n(rows.values().begin(), 4, -3e38F);
-    const Matrix centroids = kmeans(rows, 20);
+    const Matrix centroids = find_clusters(rows, 20, 10).centroids;
     EXPECT_TRUE(std::ranges::all_of(centroids.values(), [](float value) { return std::isfinite(value); }));
-    EXPECT_EQ(kmeans(rows, 500).rows(), 100U);
+    EXPECT_EQ(find_clusters(rows, 500, 10).centroids.rows(), 100U);
 }
 
 }  // namespace

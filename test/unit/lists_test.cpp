@@ -104,7 +104,7 @@ TEST(LearnedRotation, KeepsDistances) {
 }
 
 ModelData trained(const Design& design, MatrixView rows) {
-    return train_model(design, rows.rows, rows, find_clusters(rows, 6, {.iterations = 2}));
+    return train_model(design, rows.rows, rows, find_clusters(rows, 6, 2));
 }
 
 TEST(Training, LearnsARotationOnlyWhereItHelps) {

@@ -21,7 +21,7 @@ std::vector<float> round_trip(const ProductQuantizer& quantizer, std::span<const
 TEST(ProductQuantizer, ComesNearTheKnownDistortion) {
     const Matrix rows = normal_rows(3000, 8, 1);
     for (const ProductShape shape : {ProductShape{8, 4, 4}, ProductShape{8, 2, 8}}) {
-        const auto quantizer = ProductQuantizer::train(rows, shape);
+        const auto quantizer = ProductQuantizer::train(rows, shape, 10);
         for_each_simd_target([&] {
             double loss = 0;
             for (size_t row = 0; row < 500; ++row)
@@ -34,8 +34,8 @@ TEST(ProductQuantizer, ComesNearTheKnownDistortion) {
 TEST(ProductQuantizer, TablesGiveTheProductWithTheDecodedVector) {
     const Matrix rows = normal_rows(40, 23, 1);
     for_each_simd_target([&] {
-        for (const ProductShape shape : {ProductShape{23, 7, 4}, {23, 23, 4}, {23, 1, 4}, {23, 6, 8}}) {
-            const auto trained = ProductQuantizer::train(rows, shape);
+        for (const ProductShape shape : {ProductShape{23, 7, 8}, {23, 23, 8}, {23, 1, 8}}) {
+            const auto trained = ProductQuantizer::train(rows, shape, 10);
             const ProductQuantizer quantizer(shape, {trained.codebook().begin(), trained.codebook().end()});
             std::vector<float> table(quantizer.table_size());
             std::vector<uint8_t> code(quantizer.code_bytes());
@@ -50,8 +50,7 @@ TEST(ProductQuantizer, TablesGiveTheProductWithTheDecodedVector) {
 TEST(ProductQuantizer, GroupScanMatchesTheFloatTable) {
     for (const uint32_t subvectors : {1, 7, 150, 701}) {
         const Matrix rows = normal_rows(2 * simd::kGroupRows, 2 * subvectors, subvectors);
-        const auto quantizer =
-            ProductQuantizer::train(rows, {2 * subvectors, subvectors, 4}, {.iterations = 1});
+        const auto quantizer = ProductQuantizer::train(rows, {2 * subvectors, subvectors, 4}, 1);
         const size_t bytes = quantizer.code_bytes();
         std::vector<uint8_t> groups(rows.rows() * bytes + simd::kGroupOverread, 0xFF);
         std::vector<uint8_t> code(bytes);
@@ -84,7 +83,7 @@ TEST(ProductQuantizer, AnisotropicLossShrinksTheParallelError) {
             value /= norm;
     }
     const auto parallel_loss = [&](float weight) {
-        const auto quantizer = ProductQuantizer::train(rows, {32, 16, 4});
+        const auto quantizer = ProductQuantizer::train(rows, {32, 16, 4}, 10);
         double loss = 0;
         for (size_t row = 0; row < rows.rows(); ++row) {
             const auto decoded = round_trip(quantizer, rows[row], rows[row].data(), weight);

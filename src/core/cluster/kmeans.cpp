@@ -27,6 +27,19 @@ Matrix centered(MatrixView rows, std::span<const float> mean) {
     return result;
 }
 
+// Up to `count` of the rows, in random order, none taken twice.
+Matrix sample_rows(MatrixView rows, size_t count) {
+    std::vector<uint32_t> order(rows.rows);
+    std::iota(order.begin(), order.end(), 0);
+    Random random(1);
+    Matrix sample(std::min(count, rows.rows), rows.dims);
+    for (size_t i = 0; i < sample.rows(); ++i) {
+        std::swap(order[i], order[i + random.below(rows.rows - i)]);
+        std::ranges::copy(rows[order[i]], sample[i].begin());
+    }
+    return sample;
+}
+
 size_t words_for(size_t dims) {
     return (dims + 3) / 4;
 }
@@ -50,7 +63,7 @@ void sort_by_proximity(MatrixView centroids, std::span<uint32_t> order) {
     Matrix sample(0, centroids.dims);
     for (size_t i = 0; i < order.size(); i += order.size() / kSampled + 1)
         sample.append(centroids[order[i]]);
-    Matrix poles = kmeans(sample, 2, {.iterations = 3});
+    Matrix poles = find_clusters(sample, 2, 3).centroids;
     simd::add_scaled(poles[0], -1, poles[1].data(), poles[0].data());
     std::vector<std::pair<double, uint32_t>> places;
     for (const uint32_t i : order) {
@@ -72,18 +85,6 @@ std::vector<float> mean_row(MatrixView rows) {
     return mean;
 }
 
-Matrix sample_rows(MatrixView rows, size_t count, uint64_t seed) {
-    std::vector<uint32_t> order(rows.rows);
-    std::iota(order.begin(), order.end(), 0);
-    Random random(seed);
-    Matrix sample(std::min(count, rows.rows), rows.dims);
-    for (size_t i = 0; i < sample.rows(); ++i) {
-        std::swap(order[i], order[i + random.below(rows.rows - i)]);
-        std::ranges::copy(rows[order[i]], sample[i].begin());
-    }
-    return sample;
-}
-
 CentroidFinder::CentroidFinder(MatrixView centroids) : mean_(mean_row(centroids)) {
     const Matrix offsets = centered(centroids, mean_);
     for (size_t i = 0; i < offsets.rows(); ++i)
@@ -100,7 +101,7 @@ bool CentroidFinder::are_far_apart(MatrixView offsets) const {
     constexpr size_t kTrials = 32;
     constexpr size_t kToleratedTrials = 3;
     constexpr float kLeastGap = 0.02F;
-    const Matrix trials = sample_rows(offsets, kTrials, 1);
+    const Matrix trials = sample_rows(offsets, kTrials);
     Matrix products(offsets.rows, trials.rows());
     simd::inner_products(offsets, simd::PackedMatrix(trials), products.values().data());
     size_t crowded = 0;
@@ -210,13 +211,13 @@ Clusters LloydStep::finish(uint64_t seed) const {
     return {std::move(moved), std::move(spreads)};
 }
 
-Clusters find_clusters(MatrixView rows, size_t count, KMeansOptions options) {
-    Clusters clusters{sample_rows(rows, count, options.seed)};
+Clusters find_clusters(MatrixView rows, size_t count, int iterations) {
+    Clusters clusters{sample_rows(rows, count)};
     clusters.spreads.resize(clusters.centroids.rows());
-    for (int iteration = 0; iteration < options.iterations && !clusters.spreads.empty(); ++iteration) {
+    for (int iteration = 0; iteration < iterations && !clusters.spreads.empty(); ++iteration) {
         LloydStep step(clusters.centroids);
         step.add(rows);
-        clusters = step.finish(options.seed + iteration);
+        clusters = step.finish(iteration + 1);
     }
     return clusters;
 }

@@ -1,4 +1,4 @@
-// k-means under squared L2 distance. Results depend only on the input and the seed. All of it is cancellable.
+// k-means under squared L2 distance. Results depend only on the input. All of it is cancellable.
 #pragma once
 
 #include <cstdint>
@@ -56,27 +56,15 @@ public:
 private:
     MatrixView centroids_;
     CentroidFinder finder_;
-    Matrix
-        totals_;  // for each centroid: its rows' summed offsets from it, their squared lengths, their count
-};
-
-struct KMeansOptions {
-    int iterations = 10;
-    uint64_t seed = 1;
+    // For each centroid: its rows' summed offsets from it, their squared lengths, and their count.
+    Matrix totals_;
 };
 
 // Returns min(count, rows.rows) centroids.
-Clusters find_clusters(MatrixView rows, size_t count, KMeansOptions options = {});
-
-inline Matrix kmeans(MatrixView rows, size_t count, KMeansOptions options = {}) {
-    return find_clusters(rows, count, options).centroids;
-}
+Clusters find_clusters(MatrixView rows, size_t count, int iterations);
 
 // The same clusters, in an order in which every run of them covers a compact region.
 Clusters order_by_proximity(const Clusters& clusters);
-
-// Up to `count` of the rows, in random order, none taken twice.
-Matrix sample_rows(MatrixView rows, size_t count, uint64_t seed);
 
 std::vector<float> mean_row(MatrixView rows);
 

@@ -1,7 +1,6 @@
 #include "core/graph/codec.h"
 
-#include <algorithm>
-
+#include "core/base/bytes.h"
 #include "core/error.h"
 #include "core/graph/codec_kinds.h"
 
@@ -9,23 +8,17 @@ namespace braid::graph {
 
 std::vector<std::byte> CodecModel::to_bytes() const {
     std::vector<std::byte> bytes;
-    const auto append = [&](auto values) {
-        const auto part = std::as_bytes(values);
-        bytes.insert(bytes.end(), part.begin(), part.end());
-    };
-    append(std::span(&header, 1));
-    append(std::span(centre));
-    append(std::span(codebook));
+    append_bytes(bytes, std::span(&header, 1));
+    append_bytes(bytes, std::span(centre));
+    append_bytes(bytes, std::span(codebook));
     return bytes;
 }
 
 CodecModel CodecModel::from_bytes(std::span<const std::byte> bytes, const SpaceShape& shape) {
     CodecModel model;
     const auto take = [&](auto values) {
-        if (bytes.size() < values.size_bytes())
+        if (!take_bytes(bytes, values))
             throw Error(kIndexCorrupted, "a stored quantizer is too short").with_hint("REINDEX the index.");
-        std::copy_n(bytes.begin(), values.size_bytes(), std::as_writable_bytes(values).begin());
-        bytes = bytes.subspan(values.size_bytes());
     };
     take(std::span(&model.header, 1));
     const Quantizer quantizer = model.header.quantizer;

@@ -29,7 +29,7 @@ Query::Query(const SpaceShape& shape, const Codec& codec, const Point& point, Pu
         return;
     }
     const float length = codec.model().header.query_length;
-    const double own_length = std::sqrt(simd::squared_norm(UnalignedSpan<float>(point.values)));
+    const double own_length = std::sqrt(simd::squared_norm(point.values));
     std::vector<float> scaled(point.values.size());
     if (own_length > 0)
         std::transform(point.values.begin(), point.values.end(), scaled.begin(),

@@ -24,7 +24,7 @@ constexpr float kBestStep8 = 0.0308F;
 constexpr float kLeastSquaredError = 1e-5F;
 
 float product(std::span<const float> a, std::span<const float> b) {
-    return static_cast<float>(simd::inner_product(UnalignedSpan<float>(a), UnalignedSpan<float>(b)));
+    return static_cast<float>(simd::inner_product(a, b));
 }
 
 // 0 if the quotient is not a number to compute with.

@@ -28,7 +28,7 @@ void Shortlists::offer(size_t row, std::span<const float> distances, std::span<c
         positions_.resize(room);
     }
     List& list = lists_[row];
-    const size_t kept = simd::keep_below(distances, list.limit, 0, distances_.data(), ids_.data());
+    const size_t kept = simd::keep_below(distances, list.limit, distances_.data(), ids_.data());
     if (list.size + kept > 2 * length_) {
         for (size_t i = 0; i < kept; ++i)
             ids_[i] = ids[ids_[i]];
@@ -53,7 +53,7 @@ void Shortlists::cut(size_t row, size_t offered, size_t most) {
     float limit = simd::find_limit(all, list.limit, length_, most);
     size_t size = 0;
     if (simd::count_below(all, limit) <= most) {
-        size = simd::keep_below(all, limit, 0, distances_.data(), positions_.data());
+        size = simd::keep_below(all, limit, distances_.data(), positions_.data());
         for (size_t i = 0; i < size; ++i)
             entries[i] = {distances_[i], ids_[positions_[i]]};
     } else {

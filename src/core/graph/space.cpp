@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/random.h"
+#include "core/graph/codec_kinds.h"
 #include "core/simd/distance.h"
 
 namespace braid::graph {
@@ -13,8 +14,6 @@ constexpr uint64_t kRotationSeed = 0x6272616964;
 // Below this, floats take no more room than padded codes, and tell near neighbours apart better.
 constexpr size_t kFewestRotated = 17;
 constexpr size_t kFoldedDimensions = 1024;
-// A scalar code starts with three floats.
-constexpr size_t kCodeHeader = 12;
 
 }  // namespace
 
@@ -28,7 +27,7 @@ SpaceShape SpaceShape::choose(Metric metric, size_t dimensions, bool is_sparse, 
         shape.kept = std::min<size_t>(shape.folded, room / sizeof(float));
     } else {
         constexpr size_t kStep = Rotation::kMultiple;
-        const size_t most = wants_floats ? room / sizeof(float) : room - kCodeHeader;
+        const size_t most = wants_floats ? room / sizeof(float) : room - sizeof(CodeScale);
         shape.kept = std::min((shape.folded + kStep - 1) / kStep, most / kStep) * kStep;
         shape.is_rotated = true;
     }
@@ -53,7 +52,7 @@ void Space::fold(const SparseView& vector, std::vector<float>& values) const {
 
 void Space::place(Point& point) const {
     std::vector<float>& values = point.values;
-    const double squared = simd::squared_norm(UnalignedSpan<float>(values));
+    const double squared = simd::squared_norm(values);
     point.vector_length = std::sqrt(squared);
     double factor = 1;
     if (squared > 0 && shape_.metric == Metric::cosine)

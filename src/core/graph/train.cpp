@@ -13,17 +13,13 @@ namespace {
 constexpr float kError4 = 0.11F;
 constexpr float kError8 = 0.0105F;
 
-double squared_l2(std::span<const float> a, std::span<const float> b) {
-    return simd::squared_l2(UnalignedSpan<float>(a), UnalignedSpan<float>(b));
-}
-
 // Under inner product a point's error counts in inverse proportion to its length, so where lengths differ,
 // only the origin is near enough to the shortest points, those of rows yet to come included.
 void find_centre(const SpaceShape& shape, MatrixView sample, CodecModel& model) {
     std::vector<double> sum(shape.kept);
     std::vector<double> lengths;
     for (size_t row = 0; row < sample.rows; ++row) {
-        const double length = std::sqrt(simd::squared_norm(UnalignedSpan<float>(sample[row])));
+        const double length = std::sqrt(simd::squared_norm(sample[row]));
         if (!std::isfinite(length) || (length == 0 && shape.metric == Metric::inner_product))
             continue;
         lengths.push_back(length);
@@ -53,14 +49,14 @@ double tolerated_error(MatrixView sample, std::span<const float> centre, double 
         const std::span<const float> point = sample[probe * sample.rows / kProbes];
         std::vector<double> distances;
         for (size_t row = 0; row < sample.rows; ++row)
-            if (const double distance = squared_l2(point, sample[row]);
+            if (const double distance = simd::squared_l2(point, sample[row]);
                 distance > 0 && std::isfinite(distance))
                 distances.push_back(distance);
         if (distances.size() < kFar)
             continue;
         std::partial_sort(distances.begin(), distances.begin() + kFar, distances.end());
         near.push_back(distances[kNear - 1]);
-        radii.push_back(squared_l2(point, centre));
+        radii.push_back(simd::squared_l2(point, centre));
         growth += std::log(distances[kFar - 1] / distances[kNear - 1]) / std::log(1.0 * kFar / kNear);
     }
     if (near.empty())
@@ -99,14 +95,14 @@ Quantizer choose_quantizer(const SpaceShape& shape, Quantizer wanted, MatrixView
 void train_product(const SpaceShape& shape, MatrixView sample, CodecModel& model) {
     Matrix residuals(sample);
     for (size_t row = 0; row < sample.rows; ++row) {
-        const double deviation = std::sqrt(squared_l2(sample[row], model.centre) / shape.kept);
+        const double deviation = std::sqrt(simd::squared_l2(sample[row], model.centre) / shape.kept);
         const bool is_usable = deviation > 0 && std::isfinite(deviation);
         for (size_t i = 0; i < shape.kept; ++i)
             residuals[row][i] =
                 is_usable ? static_cast<float>((sample[row][i] - model.centre[i]) / deviation) : 0;
     }
-    const ProductQuantizer quantizer =
-        ProductQuantizer::train(residuals, product_shape(shape), {.iterations = 6});
+    constexpr int kIterations = 6;
+    const auto quantizer = ProductQuantizer::train(residuals, product_shape(shape), kIterations);
     model.codebook.assign(quantizer.codebook().begin(), quantizer.codebook().end());
     // Rotated points look normal, and 256 codewords in four normal dimensions leave about this.
     model.header.error = 0.4F;
@@ -139,8 +135,8 @@ float drift(const CodecModel& old, const CodecModel& fresh, MatrixView sample) {
         return 0;
     double spread = 0;
     for (size_t row = 0; row < sample.rows; ++row)
-        spread += squared_l2(sample[row], fresh.centre) / static_cast<double>(sample.rows);
-    const double moved = std::sqrt(squared_l2(old.centre, fresh.centre) / spread);
+        spread += simd::squared_l2(sample[row], fresh.centre) / static_cast<double>(sample.rows);
+    const double moved = std::sqrt(simd::squared_l2(old.centre, fresh.centre) / spread);
     return std::isfinite(moved) ? static_cast<float>(moved) : 0;
 }
 

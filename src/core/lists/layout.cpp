@@ -3,11 +3,16 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/simd/codebook.h"
+
 namespace braid::lists {
 namespace {
 
 // What aligning the arrays of floats may take.
 constexpr size_t kPadding = sizeof(float) - 1;
+
+// A scan of codes reads on into the arrays after them.
+static_assert(simd::kGroupRows * BlockLayout::kFixedRowBytes >= simd::kGroupOverread);
 
 }  // namespace
 

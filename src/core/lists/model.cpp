@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
+#include "core/base/bytes.h"
 #include "core/error.h"
 #include "core/simd/distance.h"
 #include "core/simd/elementwise.h"
@@ -69,33 +69,23 @@ std::unique_ptr<Codec> make_codec(ModelData& data, size_t width) {
 
 std::vector<std::byte> ModelData::serialize() const {
     std::vector<std::byte> bytes;
-    const auto append = [&](const void* data, size_t size) {
-        bytes.insert(bytes.end(), static_cast<const std::byte*>(data),
-                     static_cast<const std::byte*>(data) + size);
-    };
-    append(&shape, sizeof shape);
+    append_bytes(bytes, std::span(&shape, 1));
     for (const auto array : kArrays) {
         const uint64_t count = (this->*array).size();
-        append(&count, sizeof count);
-        append((this->*array).data(), count * sizeof(float));
+        append_bytes(bytes, std::span(&count, 1));
+        append_bytes(bytes, std::span(this->*array));
     }
     return bytes;
 }
 
 ModelData ModelData::parse(std::span<const std::byte> bytes) {
-    const auto take = [&](void* out, size_t size) {
-        require(size <= bytes.size());
-        std::copy_n(bytes.begin(), size, static_cast<std::byte*>(out));
-        bytes = bytes.subspan(size);
-    };
     ModelData data{};
-    take(&data.shape, sizeof data.shape);
+    require(take_bytes(bytes, std::span(&data.shape, 1)));
     for (const auto array : kArrays) {
         uint64_t count = 0;
-        take(&count, sizeof count);
-        require(count <= bytes.size() / sizeof(float));
+        require(take_bytes(bytes, std::span(&count, 1)) && count <= bytes.size() / sizeof(float));
         (data.*array).resize(count);
-        take((data.*array).data(), count * sizeof(float));
+        require(take_bytes(bytes, std::span(data.*array)));
     }
     require(data.shape.dims > 0 && data.shape.dims <= data.centroids.size());
     return data;

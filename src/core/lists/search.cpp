@@ -89,7 +89,7 @@ void Prober::rank_lists(size_t count) {
     ranked_.resize(best.size());
     const float limit =
         count < scores_.size() ? simd::find_limit(scores_, kUnbounded, count, count + count / 4) : kUnbounded;
-    ranked_.resize(simd::keep_below(scores_, limit, 0, best.data(), ranked_.data()));
+    ranked_.resize(simd::keep_below(scores_, limit, best.data(), ranked_.data()));
     std::vector<uint64_t> keys(ranked_.size());
     std::ranges::transform(best, ranked_, keys.begin(), sort_key);
     simd::sort_distinct(keys);

@@ -175,7 +175,8 @@ double train_codebook(ModelData& data, const Matrix& unrotated, MatrixView sampl
     const Matrix residuals = rotation.apply(unrotated);
     const ProductShape shape{static_cast<uint32_t>(rotation.width()), data.shape.subvectors,
                              data.shape.code_bits};
-    const auto quantizer = ProductQuantizer::train(residuals, shape, {.iterations = 9});
+    constexpr int kIterations = 9;
+    const auto quantizer = ProductQuantizer::train(residuals, shape, kIterations);
     data.codebook = to_vector(quantizer.codebook());
 
     constexpr size_t kQueries = 64;

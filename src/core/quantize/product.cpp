@@ -17,11 +17,10 @@ ProductQuantizer::ProductQuantizer(ProductShape shape, std::vector<float> codebo
         bounds_.push_back(static_cast<uint32_t>(shape.first_dim(s)));
 }
 
-ProductQuantizer ProductQuantizer::train(MatrixView rows, ProductShape shape,
-                                         const ProductTraining& training) {
+ProductQuantizer ProductQuantizer::train(MatrixView rows, ProductShape shape, int iterations) {
     const size_t codewords = shape.codewords();
     ProductQuantizer quantizer(shape, std::vector<float>(shape.dims * codewords));
-    Random random(training.seed);
+    Random random(1);
     for (size_t s = 0; s < shape.subvectors; ++s) {
         for (size_t c = 0; c < codewords; ++c) {
             const auto row = rows[rows.rows <= codewords ? c % rows.rows : random.below(rows.rows)];
@@ -31,7 +30,7 @@ ProductQuantizer ProductQuantizer::train(MatrixView rows, ProductShape shape,
     }
 
     std::vector<uint8_t> choices(rows.rows * shape.subvectors);
-    for (int iteration = 0; iteration < training.iterations; ++iteration) {
+    for (int iteration = 0; iteration < iterations; ++iteration) {
         for (size_t row = 0; row < rows.rows; ++row) {
             check_interrupts();
             simd::choose_codewords(quantizer.kernel_view(), rows[row].data(),
@@ -108,23 +107,13 @@ float ProductQuantizer::inner_product(const float* table, const uint8_t* code) c
     const size_t count = shape_.subvectors;
     float sums[4] = {};
     size_t s = 0;
-    if (shape_.bits == 8) {
-        for (; s + 4 <= count; s += 4) {
+    for (; s + 4 <= count; s += 4) {
 #pragma GCC unroll 4
-            for (size_t i = 0; i < 4; ++i)
-                sums[i] += table[(s + i) * 256 + code[s + i]];
-        }
-        for (; s < count; ++s)
-            sums[0] += table[s * 256 + code[s]];
-    } else {
-        for (; s + 4 <= count; s += 4) {
-#pragma GCC unroll 4
-            for (size_t i = 0; i < 4; ++i)
-                sums[i] += table[(s + i) * 16 + (code[(s + i) / 2] >> (i % 2 * 4) & 0x0F)];
-        }
-        for (; s < count; ++s)
-            sums[0] += table[s * 16 + (code[s / 2] >> (s % 2 * 4) & 0x0F)];
+        for (size_t i = 0; i < 4; ++i)
+            sums[i] += table[(s + i) * 256 + code[s + i]];
     }
+    for (; s < count; ++s)
+        sums[0] += table[s * 256 + code[s]];
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 

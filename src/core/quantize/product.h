@@ -21,18 +21,13 @@ struct ProductShape {
     size_t first_dim(size_t subvector) const { return subvector * dims / subvectors; }
 };
 
-struct ProductTraining {
-    int iterations = 10;
-    uint64_t seed = 1;
-};
-
 class ProductQuantizer {
 public:
     ProductQuantizer() = default;
     // Restores a quantizer from what shape() and codebook() gave. Throws if they do not fit each other.
     ProductQuantizer(ProductShape shape, std::vector<float> codebook);
     // Needs at least one row; 100 for each codeword are plenty. Cancellable.
-    static ProductQuantizer train(MatrixView rows, ProductShape shape, const ProductTraining& training = {});
+    static ProductQuantizer train(MatrixView rows, ProductShape shape, int iterations);
 
     const ProductShape& shape() const { return shape_; }
     std::span<const float> codebook() const { return codebook_; }
@@ -47,7 +42,8 @@ public:
     // A query's table holds its inner product with every codeword.
     size_t table_size() const { return shape_.subvectors * shape_.codewords(); }
     void fill_table(const float* query, float* table) const;
-    // The inner product of the table's query with the decoded vector.
+    // The inner product of the table's query with the decoded vector, for codes of 8 bits. Those of 4 are
+    // scanned in groups.
     float inner_product(const float* table, const uint8_t* code) const;
 
     simd::Codebook kernel_view() const {

@@ -32,9 +32,9 @@ size_t count(std::span<const float> values, float limit) {
     return total;
 }
 
-size_t keep(std::span<const float> values, float limit, uint32_t first_id, float* kept, uint32_t* ids) {
+size_t keep(std::span<const float> values, float limit, float* kept, uint32_t* positions) {
     const hn::RebindToUnsigned<decltype(kFloats)> integers;
-    auto next_ids = hn::Iota(integers, first_id);
+    auto next_positions = hn::Iota(integers, 0);
     size_t total = 0;
     size_t i = 0;
     for (; i + kLanes <= values.size(); i += kLanes) {
@@ -43,15 +43,15 @@ size_t keep(std::span<const float> values, float limit, uint32_t first_id, float
         // With a compress instruction, storing nothing is cheaper than a branch that is hard to predict.
         if (kLanes == 16 || !hn::AllFalse(kFloats, is_kept)) {
             hn::StoreU(compress(kFloats, block, is_kept), kFloats, kept + total);
-            hn::StoreU(compress(integers, next_ids, hn::RebindMask(integers, is_kept)), integers,
-                       ids + total);
+            hn::StoreU(compress(integers, next_positions, hn::RebindMask(integers, is_kept)), integers,
+                       positions + total);
             total += hn::CountTrue(kFloats, is_kept);
         }
-        next_ids = hn::Add(next_ids, hn::Set(integers, kLanes));
+        next_positions = hn::Add(next_positions, hn::Set(integers, kLanes));
     }
     for (; i < values.size(); ++i) {
         kept[total] = values[i];
-        ids[total] = first_id + static_cast<uint32_t>(i);
+        positions[total] = static_cast<uint32_t>(i);
         total += values[i] < limit ? 1 : 0;
     }
     return total;
@@ -120,8 +120,8 @@ size_t count_below(std::span<const float> values, float limit) {
     return BRAID_DISPATCH(count)(values, limit);
 }
 
-size_t keep_below(std::span<const float> values, float limit, uint32_t first_id, float* kept, uint32_t* ids) {
-    return BRAID_DISPATCH(keep)(values, limit, first_id, kept, ids);
+size_t keep_below(std::span<const float> values, float limit, float* kept, uint32_t* positions) {
+    return BRAID_DISPATCH(keep)(values, limit, kept, positions);
 }
 
 float smallest(std::span<const float> values) {

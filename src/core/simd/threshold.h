@@ -12,9 +12,9 @@ inline constexpr size_t kKeepSlack = 16;
 
 size_t count_below(std::span<const float> values, float limit);
 
-// Copies the values under the limit, in order and perhaps in place, and with each `first_id` plus its
-// position. Returns how many.
-size_t keep_below(std::span<const float> values, float limit, uint32_t first_id, float* kept, uint32_t* ids);
+// Copies the values under the limit, in order and perhaps in place, and the position of each. Returns how
+// many.
+size_t keep_below(std::span<const float> values, float limit, float* kept, uint32_t* positions);
 
 // Infinite if there is none.
 float smallest(std::span<const float> values);

@@ -16,7 +16,6 @@ public:
 
     uint32_t operator[](size_t field) const { return field < weights_.size() ? weights_[field] : one_; }
     double unit() const { return 1.0 / one_; }
-    bool are_all_one() const { return weights_.empty(); }
     // The same for all lists that mean the same.
     std::string to_string() const;
 

@@ -19,8 +19,6 @@ public:
     Postings postings(uint32_t term) const;
 
     DocSet matches() const;
-    // The docs that have a term that counts in the score, whether or not they match.
-    DocSet with_scored_terms() const;
 
 private:
     struct Term {
@@ -29,6 +27,8 @@ private:
         std::unique_ptr<MemoryFile> united;
     };
 
+    // The docs that have a term that counts in the score, whether or not they match.
+    DocSet with_scored_terms() const;
     Term unite(std::string_view prefix) const;
     void add_docs(uint32_t term, DocSet& docs) const;
     void add_matches(const Conjunction& conjunction, DocSet& docs) const;

@@ -74,7 +74,7 @@ void Screen::run(Matrix& rows, FunctionRef<void(size_t, size_t)> visit) {
         check_interrupts();
         const std::span<float> shortfalls(&products_[row * count], count);
         simd::add_scaled(needs_, -1, shortfalls.data(), shortfalls.data());
-        const size_t passes = simd::keep_below(shortfalls, -row_needs[row], 0, kept.data(), passed.data());
+        const size_t passes = simd::keep_below(shortfalls, -row_needs[row], kept.data(), passed.data());
         for (size_t i = 0; i < passes; ++i)
             visit(row, passed[i]);
     }
