@@ -175,3 +175,24 @@ def race(contenders: Mapping[Key, Workload], seconds: float = 2) -> dict[Key, fl
         if time.perf_counter() > deadline:
             break
     return {key: sum(map(statistics.median, times[key])) / len(contenders[key]) for key in times}
+
+
+def quick_race(
+    contenders: Mapping[Key, Workload], seconds: float, step: int = 1
+) -> dict[Key, float]:
+    """A race on as many `step`s of the first queries as the slowest answers in about `seconds`."""
+    count = min(map(len, contenders.values()))
+    for workload in contenders.values():
+        deadline = time.perf_counter() + seconds
+        for first in range(0, count, step):
+            workload.run(range(first, min(first + step, count)))
+            if time.perf_counter() > deadline:
+                count = min(first + step, count)
+                break
+    deadline = time.perf_counter() + 2 * seconds
+    times: list[dict[Key, float]] = []
+    while not times or time.perf_counter() < deadline:
+        times.append(
+            {key: timed(each.run, range(count)) / count for key, each in contenders.items()}
+        )
+    return {key: statistics.median(turn[key] for turn in times) for key in contenders}

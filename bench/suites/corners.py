@@ -19,7 +19,7 @@ from bench.memory import private_bytes
 from bench.recall import OPERATORS, Searcher
 from bench.report import duration, lead, megabytes
 from bench.suites import text as text_suite
-from bench.timing import Parameter, SqlQueries, race, timed
+from bench.timing import Parameter, SqlQueries, quick_race, timed
 
 _QUERIES = 64
 _DEPTHS = (1, 10, 1000)
@@ -39,9 +39,8 @@ class _Search:
 
     def queries(self, k: int, **options: Any) -> SqlQueries:
         statement = f"SELECT id, {self.distance} AS d FROM items ORDER BY d LIMIT {k}"
-        # The deepest searches of long rows take the peers seconds.
-        parameters = self.parameters[: 5 if k > 100 else None]
-        return self.database.queries(statement, parameters, settings=self.settings(k), **options)
+        settings = self.settings(k)
+        return self.database.queries(statement, self.parameters, settings=settings, **options)
 
 
 def _first_query(search: _Search) -> float:
@@ -59,15 +58,16 @@ def _reads(sides: Sequence[_Search]) -> dict[str, str]:
         "k = 1,000": {"k": 1000},
         "Unprepared": {"k": 10, "prepared": False},
         "2 clients": {"k": 10, "clients": 2},
+        "32 clients": {"k": 10, "clients": 32},
     }
-    cells = {
-        label: lead(*race(dict(enumerate(s.queries(**shape) for s in sides)), 0.3).values())
-        for label, shape in shapes.items()
-    }
-    # Each round gives every client two queries.
-    crowds = [replace(s, parameters=[*s.parameters] * 5).queries(10, clients=32) for s in sides]
-    cells["32 clients"] = lead(*race(dict(enumerate(crowds)), 0.3).values())
-    cells["Backend"] = ", ".join(megabytes(_backend_bytes(crowd)) for crowd in crowds)
+    cells = {}
+    for label, shape in shapes.items():
+        clients = shape.get("clients", 1)
+        # Each client gets enough queries to outweigh the start of its thread.
+        longer = (replace(side, parameters=[*side.parameters] * min(clients, 8)) for side in sides)
+        queries = dict(enumerate(side.queries(**shape) for side in longer))
+        cells[label] = lead(*quick_race(queries, 0.15, step=clients).values())
+    cells["Backend"] = ", ".join(megabytes(_backend_bytes(crowd)) for crowd in queries.values())
     turns = [[_first_query(side) for side in sides] for _ in range(7)]
     cells["First query"] = ", ".join(
         duration(statistics.median(t)) for t in zip(*turns, strict=True)
@@ -132,7 +132,8 @@ def _tuned_pgvector(bench: Bench, spec: str, method: str, options: str = "") -> 
     setting, most = ("hnsw.ef_search", 1000) if method == "hnsw" else ("ivfflat.probes", lists)
 
     def at(k: int, effort: int) -> SqlQueries:
-        return replace(search, settings=lambda _: {setting: effort}).queries(k)
+        few = search.parameters[: 10 if k > 100 else None]
+        return replace(search, parameters=few, settings=lambda _: {setting: effort}).queries(k)
 
     def effort_for(k: int) -> int:
         efforts = range(k if method == "hnsw" else 1, most + 1)

@@ -4,20 +4,17 @@ The peers are pgvector with its iterative scan, pg_textsearch, and GIN on a stor
 types' own functions are in the suite `types`.
 """
 
-import math
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from bench.data import text, vectors
 from bench.harness import OURS, Bench, case
 from bench.report import duration, ratio
-from bench.timing import Parameter, race, timed
+from bench.timing import Parameter, quick_race
 
 SETS = ("hybrid:1000", "hybrid:50000")
 
 _QUERIES = 10
-_PASS_SECONDS = 0.1  # A slow shape gets fewer queries.
 _SETUP = """
     ALTER TABLE items ADD PRIMARY KEY (id), ADD tenant int GENERATED ALWAYS AS (id % 20) STORED;
     CREATE TABLE tenants AS SELECT t AS tenant, t < 4 AS is_paying FROM generate_series(0, 19) t;
@@ -52,13 +49,11 @@ def _run(bench: Bench, spec: str, shapes: Mapping[str, Shape], values: Sequence[
         our_sql, peer_sql = (shape, shape) if isinstance(shape, str) else shape
         role = {"role": "pg_read_all_data"} if label == _UNDER_A_POLICY else {}
         prepared = ";" not in our_sql
-        asks = {OURS: partial(ours.queries, our_sql, settings=role, prepared=prepared)}
+        sides = {OURS: ours.queries(our_sql, values, settings=role, prepared=prepared)}
         if peer_sql:
             settings = _PEER_SETTINGS | role
-            asks["Peer"] = partial(peers.queries, peer_sql, settings=settings, prepared=prepared)
-        slowest = max(timed(ask(values).run, range(1)) for ask in asks.values())
-        asked = values[: math.ceil(_PASS_SECONDS / slowest)]
-        times = race({side: ask(asked) for side, ask in asks.items()}, _PASS_SECONDS)
+            sides["Peer"] = peers.queries(peer_sql, values, settings=settings, prepared=prepared)
+        times = quick_race(sides, 0.08)
         lead = {"Ratio": ratio(times["Peer"], times[OURS])} if peer_sql else {}
         bench.row({"Shape": label, **{side: duration(t) for side, t in times.items()}, **lead})
 
