@@ -53,3 +53,4 @@ def test_few_rows_stray_without_drift_or_after_retraining(db, method):
     db.execute("VACUUM t")
     assert table.info()["trainings"] > 1
     assert table.info()["stray_rows"] < ROWS / 100
+    check(table, np.vstack([clustered(60, 4), clustered(10, 4, topic=5)]))
