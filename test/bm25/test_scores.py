@@ -7,7 +7,8 @@ from collections import Counter
 import psycopg
 import pytest
 
-WORDS = [f"w{i}" for i in range(400)]
+# Each is one term: it has no digit to split at, and no vowel to stem by.
+WORDS = [f"w{i}".translate(str.maketrans("0123456789", "bcdfghjklm")) for i in range(400)]
 ZIPF = [1 / (rank + 1) for rank in range(len(WORDS))]
 PLANS = {
     "index": "SET enable_seqscan = off",

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <map>
+
 #include "core/base/random.h"
 #include "core/error.h"
 #include "core/text/document.h"
@@ -43,10 +45,135 @@ TEST(TextAnalyzer, StemsAndDropsStopWords) {
 }
 
 TEST(TextAnalyzer, KeepsCodesWholeAndInParts) {
-    EXPECT_EQ(terms("XJ-4400, v1.2.3."), "xj 4400 xj-4400 v1 2 3 v1.2.3");
+    EXPECT_EQ(terms("XJ-4400, v1.2.3."), "xj 4400 xj-4400 xj4400 v 1 v1 2 3 v1.2.3");
     EXPECT_EQ(terms("max_wal_size std::sort C++ a+b"),
-              "max wal size max_wal_size std sort std::sort c c++ b");
-    EXPECT_EQ(terms("A&T, R&D & B"), "a&t r d r&d b");
+              "max wal size max_wal_size maxwals std sort std::sort stdsort c c++ b");
+    EXPECT_EQ(terms("A&T, R&D & B"), "a&t at r d r&d rd b");
+    EXPECT_EQ(terms("128GB WH1000XM4"), "128 gb 128gb wh 1000 xm 4 wh1000xm4");
+}
+
+TEST(TextAnalyzer, LeavesHashesWhole) {
+    for (const char* hash :
+         {"3f9c2ed", "d41d8cd98f00b204e9800998ecf8427e", "zm9vymfy7q2x1", "qwxhzgrpbjpvcgvuihnlc2ftzq"})
+        EXPECT_EQ(terms(hash), hash);
+}
+
+// The score of each text, with these as the corpus; 0 if it does not match.
+std::vector<Points> scores(std::string_view words, Syntax syntax,
+                           const std::vector<std::string_view>& texts) {
+    const auto analyzer = analyzer_for("english");
+    const Query query = parse_query(words, syntax, *analyzer);
+    RowMatcher row(query);
+    Statistics statistics{0, 0, std::vector<uint64_t>(query.terms.size())};
+    for (const std::string_view& text : texts) {
+        row.read({&text, 1}, *analyzer, {});
+        row.count_in(statistics);
+    }
+    const Scorer scorer(query, statistics, 1.2, 0.75, 1);
+    std::vector<Points> points;
+    for (const std::string_view& text : texts) {
+        row.read({&text, 1}, *analyzer, {});
+        points.push_back(row.points(scorer));
+    }
+    return points;
+}
+
+TEST(TextQuery, EachSpellingOfACodeFindsTheOthers) {
+    const std::vector<std::vector<std::string_view>> codes{
+        {"XJ-4400", "xj4400", "XJ 4400", "xj_4400", "XJ/4400"},
+        {"128GB", "128 GB", "128-gb"},
+        {"Wi-Fi", "wifi", "WI\u2011FI"},
+        {"e-mails", "email", "E-Mail"},
+        {"WH-1000XM4", "wh1000xm4", "WH 1000 XM4", "WH1000-XM4"},
+        {"AB-C123", "abc123"},
+        {"S-24", "s24"},
+        {"1.5mm", "1.5 mm", "1.5-mm"},
+        {"978-3-16-148410-0", "9783161484100"},
+        {"max_wal_size", "maxWalSize", "max-wal-size"},
+        {"550e8400-e29b-41d4-a716-44665544abed", "550e8400e29b41d4a71644665544abed"},
+        {"Größe42", "grosse 42"}};
+    for (const auto& spellings : codes) {
+        for (const std::string_view words : spellings) {
+            for (const Syntax syntax : {Syntax::any_word, Syntax::websearch}) {
+                const std::vector<Points> points = scores(words, syntax, spellings);
+                for (size_t i = 0; i < points.size(); ++i)
+                    EXPECT_GT(points[i], 0) << words << " in " << spellings[i];
+            }
+        }
+    }
+}
+
+TEST(TextQuery, OtherCodesAndNumbersStayApart) {
+    for (const auto& [words, text] :
+         std::vector<std::pair<std::string_view, std::string_view>>{{"15", "1.5"},
+                                                                    {"15", "1-5"},
+                                                                    {"12", "1/2"},
+                                                                    {"xj4400", "XJ-4401"},
+                                                                    {"xj4400", "4400 XJ"},
+                                                                    {"sku1", "sku12"},
+                                                                    {"s24", "24"},
+                                                                    {"s24", "A24"},
+                                                                    {"128GB", "128 MB, 1 GB"}}) {
+        for (const Syntax syntax : {Syntax::any_word, Syntax::websearch})
+            EXPECT_EQ(scores(words, syntax, {text})[0], 0) << words << " in " << text;
+    }
+    EXPECT_FALSE(finds("v1.23", {"v1.2.3"}));
+    EXPECT_FALSE(finds("v1.2.3", {"v1.23"}));
+}
+
+TEST(TextQuery, TheExactCodeRanksFirst) {
+    const std::vector<std::string_view> texts{"pump XJ-4400", "pump XJ4400", "pump XJ 4400", "XJ-4401",
+                                              "4400"};
+    const std::vector<Points> points = scores("XJ-4400", Syntax::any_word, texts);
+    EXPECT_GT(points[0], points[1]);
+    EXPECT_GT(points[1], points[2]);
+    EXPECT_GT(points[2], std::max(points[3], points[4]));
+    const std::vector<Points> closed = scores("xj4400", Syntax::any_word, texts);
+    EXPECT_GT(closed[1], closed[0]);
+    EXPECT_GT(closed[0], closed[2]);
+}
+
+TEST(TextQuery, SyntaxAppliesToEachSpelling) {
+    const std::vector<std::string_view> text{"fast wifi router XJ4400 with 128 GB, by email to Maxwell"};
+    for (const char* words : {"wi-fi e-mail router", "\"fast wi-fi router\"", "\"router xj-4400 with 128GB\"",
+                              "xj-44*", "xj44*", "4400", "cat wi-fi or e-mail", "router -xj-4401"})
+        EXPECT_TRUE(finds(words, text)) << words;
+    for (const char* words :
+         {"wi-fi cat", "router -wi-fi", "router -128gb", "\"wi-fi fast\"", "max_w*", "xj-44-*", "xj-45*"})
+        EXPECT_FALSE(finds(words, text)) << words;
+    EXPECT_TRUE(finds("xj44* wif*", {"XJ-4400 Wi-Fi"}));
+    EXPECT_EQ(marked("Wi-Fi XJ4400, 128 GB", "wifi xj-4400 128gb"), "[Wi-Fi] [XJ4400], [128] [GB]");
+    EXPECT_EQ(marked("x y z disk 128GB x", "disk", 3), "...z [disk] 128GB...");
+
+    std::string many;
+    for (int i = 0; i < 100; ++i)
+        many += "wi-fi ";
+    EXPECT_LE(parse_query(many, Syntax::websearch, *analyzer_for("none")).alternatives.size(), 64U);
+    EXPECT_TRUE(finds(many, {"Wi-Fi"}));
+}
+
+TEST(TextQuery, AnyCodeFindsItselfAndKeepsPositionsInOrder) {
+    static constexpr std::string_view kPieces[] = {"ed", "s", "x", "1",      "234", "-",
+                                                   "-",  ".", "_", "\u0301", "é",   "++"};
+    const auto analyzer = analyzer_for("english");
+    Random random(2);
+    for (int i = 0; i < 20000; ++i) {
+        std::string code = random.below(2) == 0 ? "ed" : "7";
+        for (uint64_t n = random.below(9); n > 0; --n)
+            code += kPieces[random.below(std::size(kPieces))];
+        std::map<std::string, uint32_t> last;
+        analyzer->analyze(code, Offsets::no, 0, [&](const Token& token) {
+            ASSERT_LE(std::exchange(last[std::string(token.term)], token.position), token.position) << code;
+        });
+        const std::string text = "pump " + code + " x";
+        const std::string_view field = text;
+        for (const Syntax syntax : {Syntax::any_word, Syntax::websearch}) {
+            const Query query = parse_query(code, syntax, *analyzer);
+            RowMatcher row(query);
+            row.read({&field, 1}, *analyzer, {});
+            ASSERT_TRUE(row.matches()) << code;
+        }
+    }
 }
 
 TEST(TextAnalyzer, PastedTextMatchesItsPlainSpelling) {

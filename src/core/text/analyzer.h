@@ -17,6 +17,7 @@ inline constexpr uint32_t kAnalyzerVersion = 1;
 
 enum class Role : uint8_t {
     word,     // what a phrase is made of
+    part,     // a word that is only the letters or the digits of one such as 128gb; the whole follows
     variant,  // another form of the word before it
     extra,    // overlaps words: a whole code, or a Han character between other scripts
     minor,    // a Han character beside another: it adds to a score, but makes no match
@@ -28,6 +29,7 @@ struct Token {
     Role role;
     uint32_t begin;  // bytes of the text; only with Offsets::yes
     uint32_t end;
+    uint32_t joins = 0;  // of a code without its separators: how many words it stands for
 };
 
 enum class Offsets { no, yes };

@@ -90,8 +90,13 @@ std::string highlight(std::string_view text, const Query& query, Analyzer& analy
     std::vector<Mark> marks;
     const uint32_t positions = analyzer.analyze(text, Offsets::yes, 0, [&](const Token& token) {
         const Place place{token.position, token.begin, token.end};
-        if (token.role == Role::word && (words.empty() || words.back().position < token.position))
+        const bool is_word = token.role == Role::word || token.role == Role::part;
+        if (is_word && (words.empty() || words.back().position < token.position))
             words.push_back(place);
+        // A snippet does not start or end inside a code.
+        for (size_t i = words.size(); token.joins > 0 && i > 0 && words[i - 1].position >= token.position;
+             --i)
+            words[i - 1] = {words[i - 1].position, token.begin, token.end};
         terms.find(token.term, [&](uint32_t term) {
             row.add(term, token.position, 1);
             marks.push_back({place, term});
