@@ -4,12 +4,17 @@
 
 #include "bm25/merge.h"
 #include "bm25/meta.h"
+#include "bm25/prose_notice.h"
 #include "bm25/rows.h"
 #include "bm25/text_config.h"
 #include "bm25/verbs.h"
 #include "index/progress.h"
 #include "pg/space.h"
 #include "pg/team.h"
+
+extern "C" {
+#include "catalog/index.h"
+}
 
 namespace braid::bm25 {
 namespace {
@@ -24,6 +29,7 @@ constexpr size_t kMinRunsPerMerge = 64;
 struct Shared {
     std::atomic<uint32_t> runs;
     std::atomic<uint64_t> rows;
+    ProseNotice prose;
 };
 
 struct RunSummary {
@@ -88,6 +94,7 @@ void invert_table(pg::Team& team, const Meta& meta) {
     std::vector<std::byte> filter_bytes(index::filter_width(team.index()));
     team.scan_table([&](ItemPointerData tid, const Datum* values, const bool* nulls) {
         index::encode_filter_columns(team.index(), values, nulls, filter_bytes);
+        team.shared<Shared>().prose.add_row(team.index(), values, nulls);
         encoder.encode(tid, values[0], nulls[0], filter_bytes,
                        [&](std::string_view bytes, bool is_null, text::Occurrences occurrences) {
                            rows.add(bytes, is_null, occurrences);
@@ -158,6 +165,9 @@ index::BuildCounts build(Relation heap, Relation index, IndexInfo* info) {
     Shared shared{};
     const double table_rows =
         pg::run_team(build_task, heap, index, info, std::as_writable_bytes(std::span(&shared, 1)));
+    // Not again for each REINDEX or TRUNCATE.
+    if (!pg::call(ReindexIsProcessingIndex, RelationGetRelid(index)))
+        shared.prose.report(index, shared.rows);
     return {table_rows, static_cast<double>(shared.rows)};
 }
 

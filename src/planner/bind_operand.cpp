@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "bm25/prose_notice.h"
 #include "bm25/reader.h"
 #include "pg/compat.h"
 #include "planner/bind.h"
@@ -123,6 +124,36 @@ bool is_on(Relation index, Node* expression) {
         [&] { return equal(expression, without_relabels(linitial(RelationGetIndexExpressions(index)))); });
 }
 
+// Calls `visit` with each valid bm25 index of the table.
+void visit_indexes(Oid table, FunctionRef<void(Relation)> visit) {
+    Relation heap = pg::call(table_open, table, AccessShareLock);
+    List* all = pg::call(RelationGetIndexList, heap);
+    for (int i = 0; i < list_length(all); ++i) {
+        Relation index = pg::call(index_open, list_nth_oid(all, i), AccessShareLock);
+        if (bm25::is_bm25(index) && index->rd_index->indisvalid)
+            visit(index);
+        pg::call(index_close, index, NoLock);
+    }
+    pg::call(table_close, heap, NoLock);
+}
+
+// Adds to the error if the operand is a filter column, as body is in bm25 (title, body).
+Error with_filter_column(Error error, const Operand& operand, const std::string& hint) {
+    const Node* column = without_relabels(operand.expression);
+    std::string detail;
+    std::string other_way;
+    visit_indexes(operand.table, [&](Relation index) {
+        for (int i = 1; IsA(column, Var) && i < IndexRelationGetNumberOfKeyAttributes(index); ++i) {
+            if (index->rd_index->indkey.values[i] != reinterpret_cast<const Var*>(column)->varattno)
+                continue;
+            detail = strformat("It is only a filter column of index \"%s\", which searches its first column.",
+                               RelationGetRelationName(index));
+            other_way = bm25::hint_to_search(index, i);
+        }
+    });
+    return std::move(error).with_detail(detail).with_hint(other_way.empty() ? hint : hint + '\n' + other_way);
+}
+
 }  // namespace
 
 Operand trace_operand(PlannerInfo* root, Node* operand) {
@@ -146,16 +177,10 @@ std::vector<Oid> indexes_on(const Operand& operand) {
     std::vector<Oid> found;
     if (!OidIsValid(operand.table))
         return found;
-    Relation heap = pg::call(table_open, operand.table, AccessShareLock);
-    List* all = pg::call(RelationGetIndexList, heap);
-    for (int i = 0; i < list_length(all); ++i) {
-        Relation index = pg::call(index_open, list_nth_oid(all, i), AccessShareLock);
-        if (bm25::is_bm25(index) && index->rd_index->indisvalid &&
-            is_on(index, without_relabels(operand.expression)))
+    visit_indexes(operand.table, [&](Relation index) {
+        if (is_on(index, without_relabels(operand.expression)))
             found.push_back(RelationGetRelid(index));
-        pg::call(index_close, index, NoLock);
-    }
-    pg::call(table_close, heap, NoLock);
+    });
     return found;
 }
 
@@ -202,8 +227,9 @@ Error no_index_error(const Operand& operand) {
     if (IsA(operand.expression, ArrayCoerceExpr) &&
         reinterpret_cast<ArrayCoerceExpr*>(operand.expression)->coerceformat == COERCE_IMPLICIT_CAST)
         hint = "Run CREATE INDEX ON %s USING bm25 ((%s::text[])); and write the same cast in the query.";
-    return Error(ERRCODE_UNDEFINED_OBJECT, strformat("%s of table %s has no bm25 index", key, table))
-        .with_hint(strformat(hint, table, key));
+    return with_filter_column(
+        Error(ERRCODE_UNDEFINED_OBJECT, strformat("%s of table %s has no bm25 index", key, table)), operand,
+        strformat(hint, table, key));
 }
 
 }  // namespace braid::planner
