@@ -66,5 +66,11 @@ SELECT try('[' || repeat('1,', 16000) || '1]');
 SELECT l2_norm(format('{%s}/20000', string_agg(i || ':0.25', ','))::sparsevec) ^ 2 FROM generate_series(1, 16000) i;
 SELECT try(format('{%s}/20000', string_agg(i || ':1', ',')), 'sparsevec') FROM generate_series(1, 16001) i;
 
+-- Drivers send integers in the narrowest type that holds them
+SELECT a::vector, a::halfvec, a::sparsevec FROM (VALUES ('{1,0,-32768}'::smallint[])) v(a);
+SELECT a::vector, a::sparsevec FROM (VALUES ('{1,0,-9223372036854775808}'::bigint[])) v(a);
+SELECT '{1,65520}'::bigint[]::halfvec;
+SELECT '{1,NULL}'::smallint[]::vector;
+
 -- The binary forms
 SELECT vector_send('[1,-2]'), halfvec_send('[1,-2]'), sparsevec_send('{2:-2}/3');

@@ -3,7 +3,7 @@
 
 DO $do$ DECLARE type_name text; element text; BEGIN
 FOREACH type_name IN ARRAY '{vector, halfvec, sparsevec}'::text[] LOOP
-FOREACH element IN ARRAY '{integer, real, float8, numeric}'::text[] LOOP
+FOREACH element IN ARRAY '{smallint, integer, bigint, real, float8, numeric}'::text[] LOOP
 EXECUTE replace(replace($sql$
 
 CREATE FUNCTION array_to_@type@(@element@[], integer, boolean) RETURNS @type@

@@ -56,6 +56,15 @@ std::span<float> round_numerics(const char* type, ArrayType* array) {
     return floats;
 }
 
+template <typename Integer>
+std::span<float> round_integers(UnalignedSpan<Integer> integers) {
+    const std::span<float> floats = scratch_floats(integers.size());
+    for (size_t i = 0; i < integers.size(); ++i) {
+        floats[i] = static_cast<float>(integers[i]);
+    }
+    return floats;
+}
+
 template <typename Kind>
 Datum from_array(FunctionCallInfo fcinfo) {
     ArrayType* const array = array_argument(fcinfo, 0);
@@ -65,6 +74,10 @@ Datum from_array(FunctionCallInfo fcinfo) {
     check_dimensions(name_of(kTypeOf<Kind>), dimensions, kMaxDimensionsOf<Kind>);
     check_typmod(typmod, dimensions);
     switch (ARR_ELEMTYPE(array)) {
+        case INT2OID:
+            return from_numbers<Kind, float>(round_integers<int16_t>(elements_of<int16_t>(array)), typmod);
+        case INT8OID:
+            return from_numbers<Kind, float>(round_integers<int64_t>(elements_of<int64_t>(array)), typmod);
         case INT4OID:
             return from_numbers<Kind, int32_t>(elements_of<int32_t>(array), typmod);
         case FLOAT4OID:
