@@ -61,16 +61,6 @@ class Installation:
         return self.mirrored("bindir") / "postgres"
 
     @property
-    def settings(self) -> dict[str, object]:
-        """conda-forge's builds ignore where their executable is, but from 18 on can be told."""
-        if major_version(self.pg_config) < 18:
-            return {}
-        return {
-            "extension_control_path": self.mirrored("sharedir"),
-            "dynamic_library_path": self.mirrored("pkglibdir"),
-        }
-
-    @property
     def environment(self) -> dict[str, str]:
         """What the server needs to load a sanitized library."""
         if not SANITIZED:
@@ -96,8 +86,7 @@ class Installation:
         if not (self.original("bindir") / "postgres").exists():
             raise SystemExit(f"{self.pg_config} belongs to no server. Name another in PG_CONFIG.")
         shutil.rmtree(self.root, ignore_errors=True)
-        self.postgres.parent.mkdir(parents=True)
-        shutil.copy(self.original("bindir") / "postgres", self.postgres)
+        self._copy_executable()
 
         def wanted(folder: Path) -> list[Path]:
             ours = () if self.peers else _OUR_NAMES
@@ -109,9 +98,8 @@ class Installation:
         _link(Path("/usr/share/postgresql").glob("*/extension/pgtap*"), extensions)
         for name in ("sharedir", "pkglibdir"):
             _link(wanted(self.original(name)), self.mirrored(name))
-        if (
-            self.original("libdir").parent == self.original("bindir").parent
-        ):  # For a relative rpath.
+        # The executable may look for its libraries in ../lib.
+        if self.original("libdir").parent == self.original("bindir").parent:
             _link(wanted(self.original("libdir")), self.mirrored("libdir"))
         if self.peers:
             self._add_hand_built_peers()
@@ -125,6 +113,20 @@ class Installation:
             alias = (ROOT / "scripts/install-vector-alias", build_folder(self.pg_config))
             subprocess.run([*alias, extensions], stdout=subprocess.DEVNULL, check=True)
         subprocess.run(["chmod", "-R", "a+rX", self.root], check=True)
+
+    def _copy_executable(self) -> None:
+        """conda-forge's builds ignore where their executable is. They hold their folders' names
+        in padded strings, which conda fills in as it installs them, and so does this."""
+        code = (self.original("bindir") / "postgres").read_bytes()
+        if (self.original("bindir").parent / "conda-meta").exists():
+            for name in ("sharedir", "pkglibdir"):
+                mirrored = bytes(self.mirrored(name)) + b"\0"
+                code = code.replace(
+                    bytes(self.original(name)).ljust(len(mirrored), b"\0"), mirrored
+                )
+        self.postgres.parent.mkdir(parents=True)
+        self.postgres.write_bytes(code)
+        self.postgres.chmod(0o755)
 
     def mirror_programs(self) -> Path:
         """A whole bindir, for pg_upgrade. pg_ctl is a copy, as it starts the server beside it."""

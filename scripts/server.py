@@ -152,7 +152,7 @@ class Server:
             self.installation.program("initdb"), "-D", self.data, "-U", SUPERUSER, *options
         )
         reach = {"listen_addresses": "", "unix_socket_directories": self.folder}
-        self.configure(**reach | self.installation.settings | settings)
+        self.configure(**reach | settings)
 
     def create_as_copy_of(self, stopped: "Server", **settings: object) -> None:
         self._make_folder()
