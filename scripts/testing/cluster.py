@@ -12,13 +12,26 @@ import pytest
 from scripts.installation import Installation
 from scripts.server import Server, destroy, folder_for
 
+_numbers = itertools.count()
+
+
+@contextmanager
+def database_on(server: Server, *extensions: str) -> Iterator[str]:
+    """The name of a new database."""
+    server.wait_until_ready()
+    name = f"test_{next(_numbers)}"
+    server.sql(f"CREATE DATABASE {name}")
+    server.sql("".join(f"CREATE EXTENSION {extension};" for extension in extensions), name)
+    yield name
+    server.wait_until_ready()
+    server.sql(f"DROP DATABASE {name} WITH (FORCE)")
+
 
 class Cluster:
     """Makes servers on demand, so that a run of unit tests alone starts none."""
 
     def __init__(self, pg_config: Path) -> None:
         self.pg_config = pg_config
-        self._numbers = itertools.count()
         self._folder = folder_for(f"test{os.getpid()}", pg_config)
 
     @cached_property
@@ -37,7 +50,7 @@ class Cluster:
 
     def new_server(self, standby_of: Server | None = None, **settings: object) -> Server:
         """Start a server with these postgresql.conf settings."""
-        server = Server(self.installation, self._folder / str(next(self._numbers)))
+        server = Server(self.installation, self._folder / str(next(_numbers)))
         if standby_of:
             server.create_as_standby_of(standby_of, **settings)
         else:
@@ -48,18 +61,6 @@ class Cluster:
     @cached_property
     def shared_server(self) -> Server:
         return self.new_server()
-
-    @contextmanager
-    def database(self, *extensions: str) -> Iterator[str]:
-        """The name of a new database on the shared server."""
-        server = self.shared_server
-        server.wait_until_ready()
-        name = f"test_{next(self._numbers)}"
-        server.sql(f"CREATE DATABASE {name}")
-        server.sql("".join(f"CREATE EXTENSION {extension};" for extension in extensions), name)
-        yield name
-        server.wait_until_ready()
-        server.sql(f"DROP DATABASE {name} WITH (FORCE)")
 
     def close(self) -> None:
         destroy(self._folder)

@@ -13,7 +13,7 @@ import pytest
 
 from scripts.cache import ROOT
 from scripts.installation import build_folder
-from scripts.testing.cluster import CLUSTER, Cluster
+from scripts.testing.cluster import CLUSTER, Cluster, database_on
 
 
 def _run(*command: str | Path, env: dict[str, str] | None = None) -> tuple[bool, str]:
@@ -71,7 +71,7 @@ class TapScript(_Item):
 
     def runtest(self) -> None:
         server = self.cluster.shared_server
-        with self.cluster.database("pg_braid", "pgtap") as database:
+        with database_on(server, "pg_braid", "pgtap") as database:
             psql = (server.installation.program("psql"), "-XAtq", "-vON_ERROR_STOP=1")
             ran, output = _run(*psql, "-d", database, "-f", self.path, env=server.environment())
         passes = re.findall(r"^ok \d+.*\n", output, re.MULTILINE)

@@ -4,6 +4,7 @@ import shutil
 import signal
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import psycopg
@@ -11,7 +12,7 @@ import pytest
 from psycopg.rows import TupleRow
 
 from scripts.server import Server
-from scripts.testing.cluster import CLUSTER, Cluster
+from scripts.testing.cluster import CLUSTER, Cluster, database_on
 from scripts.testing.collectors import collector_for
 
 
@@ -52,10 +53,16 @@ def server(request: pytest.FixtureRequest) -> Server:
 
 
 @pytest.fixture
-def dsn(request: pytest.FixtureRequest, server: Server) -> Iterator[str]:
+def new_database() -> Iterator[Callable[..., str]]:
+    """`new_database(server, *extensions)` makes a database, and returns its name."""
+    with ExitStack() as databases:
+        yield lambda server, *extensions: databases.enter_context(database_on(server, *extensions))
+
+
+@pytest.fixture
+def dsn(server: Server, new_database: Callable[..., str]) -> str:
     """The connection string of a new database with pg_braid."""
-    with request.config.stash[CLUSTER].database("pg_braid") as name:
-        yield server.dsn(name)
+    return server.dsn(new_database(server, "pg_braid"))
 
 
 @pytest.fixture

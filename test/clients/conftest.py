@@ -2,11 +2,8 @@
 
 import pytest
 
-from scripts.testing.cluster import CLUSTER
-
 
 @pytest.fixture
-def database(request):
+def database(server, new_database):
     """A database with no extension: each client creates `vector`, as its applications do."""
-    with request.config.stash[CLUSTER].database() as name:
-        yield name
+    return new_database(server)

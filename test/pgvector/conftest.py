@@ -1,14 +1,11 @@
 """A server with the packaged pgvector, beside ours."""
 
-import itertools
 import os
 
 import pytest
 
 from scripts.server import destroy, folder_for, relaunch, server_in
 from scripts.testing.cluster import CLUSTER
-
-_numbers = itertools.count()
 
 
 @pytest.fixture(scope="session")
@@ -25,18 +22,3 @@ def pgvector_server(request):
         yield server
     finally:
         destroy(folder)
-
-
-@pytest.fixture
-def new_database():
-    """`new_database(server)` makes a database with no extension, and returns its name."""
-    made = []
-
-    def create(server):
-        made.append((server, f"empty_{next(_numbers)}"))
-        server.sql(f"CREATE DATABASE {made[-1][1]}")
-        return made[-1][1]
-
-    yield create
-    for server, name in made:
-        server.sql(f"DROP DATABASE {name} WITH (FORCE)")
