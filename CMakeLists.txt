@@ -61,7 +61,9 @@ add_dependencies(pg_braid install_script)
 configure_file(sql/extension/pg_braid.control.in pg_braid.control @ONLY)
 
 install(TARGETS pg_braid LIBRARY DESTINATION ${pg_pkglibdir})
-install(FILES ${script} ${CMAKE_BINARY_DIR}/pg_braid.control DESTINATION ${pg_sharedir}/extension)
+file(GLOB update_scripts CONFIGURE_DEPENDS sql/updates/pg_braid--*--*.sql)
+install(FILES ${script} ${update_scripts} ${CMAKE_BINARY_DIR}/pg_braid.control
+        DESTINATION ${pg_sharedir}/extension)
 
 find_package(GTest)
 if(GTest_FOUND)

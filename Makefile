@@ -25,7 +25,7 @@ quoted = '$(subst ','\'',$(1))'
 build_packages = g++ cmake ninja-build libhwy-dev libeigen3-dev libicu-dev libstemmer-dev
 
 .PHONY: all packages install install-vector-alias test-clients fuzz installcheck clean serve stop test check check-asserts \
-        check-sanitized check-upgrade soak bench demo package
+        check-sanitized check-upgrade check-arm64 check-old-x86 freeze soak bench demo package
 .NOTPARALLEL:
 .SILENT:
 MAKEFLAGS += --no-print-directory
@@ -75,8 +75,8 @@ demo: all
 
 pytest = -m pytest -q --pg-config=$(pg_config)
 on_every_core = --numprocesses=$(JOBS) --dist=worksteal
-check test soak: extra_packages = python3-venv procps libgtest-dev ccache
-check test soak: postgres_parts = server pgtap
+check test soak freeze: extra_packages = python3-venv procps libgtest-dev ccache
+check test soak freeze: postgres_parts = server pgtap
 
 test: extra_packages += clang-format $(CLANG_TIDY)
 test: export WERROR = ON
@@ -103,6 +103,19 @@ check-upgrade:
 	newer=$(or $(UPGRADE_TO),$$(python3 -m scripts.conda 18)) && \
 	    $(MAKE) PG= PG_CONFIG=$$newer targets=braid_test && \
 	    $(MAKE) check ONLY="test/recovery -k pg_upgrade --upgrade-to=$$newer"
+
+check-arm64: extra_packages = g++-aarch64-linux-gnu qemu-user
+check-arm64: packages
+	scripts/check-arm64 $(pg_config) -j$(JOBS)
+
+# The first x86-64 processor, which has nothing after SSE2.
+check-old-x86: extra_packages = libgtest-dev qemu-user
+check-old-x86: targets = unit_tests
+check-old-x86: all
+	qemu-x86_64 -cpu Opteron_G1,-pni $(build)/unit_tests --gtest_brief=1
+
+freeze: all
+	PYTHONPATH=.:test/planner $(python) test test/portability/freeze.py $(pg_config)
 
 soak: targets = braid_test
 soak: all
