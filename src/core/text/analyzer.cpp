@@ -20,8 +20,6 @@ constexpr std::string_view kJoiners = "-_:./@&";
 constexpr size_t kMaxRuns = 5;
 constexpr size_t kMaxHexRuns = 2;
 constexpr size_t kMaxSplitBytes = 20;
-// Enough for a UUID. Nobody types a URL without its separators.
-constexpr size_t kMaxClosedBytes = 32;
 // With this many digits, 555-1234 is a serial number and not a range such as 1-5.
 constexpr size_t kSerialDigits = 6;
 
@@ -66,6 +64,14 @@ std::string closed_up(std::string_view code) {
 
 bool is_cjk(CharKind kind) {
     return kind == CharKind::han || kind == CharKind::syllable;
+}
+
+// How long a code may be without its joiners, and still be indexed so. People leave hyphens out, even of a
+// UUID, but other joiners only of short names such as node.js. Every identifier and path would cost 5% more.
+size_t max_closed_bytes(std::string_view code) {
+    if (code.find_first_of("_:./@") == code.npos)
+        return 32;
+    return std::ranges::any_of(code, is_digit) ? 12 : 8;
 }
 
 // Splits one normalized piece, which is followed by a zero byte. Offsets are those of the piece.
@@ -195,7 +201,7 @@ private:
         const std::string whole = unstemmed(begin, end);
         emit(whole, first_position, code_terms_.empty() ? Role::word : Role::extra, begin, end);
         if (const std::string closed = closed_up(whole);
-            sign == 0 && closed != whole && closed.size() <= kMaxClosedBytes)
+            sign == 0 && closed != whole && closed.size() <= max_closed_bytes(whole))
             emit_closed(closed, first_position, begin, end);
         return end;
     }
