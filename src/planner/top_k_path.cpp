@@ -314,6 +314,11 @@ private:
         return std::max(cpu_tuple_cost, total / rows - settings_.costs.distance);
     }
 
+    // A little under what the planner charges for one, or it would take them for equal.
+    Cost cost_of_plain_table_scan() const {
+        return 0.95 * create_seqscan_path(root_, rel_, nullptr, 0)->total_cost;
+    }
+
     void set_path_costs() {
         const TopKCosts& costs = settings_.costs;
         Path& path = path_.custom.path;
@@ -337,6 +342,14 @@ private:
                 path.startup_cost = by_bitmap;
                 per_row = costs.fetch * wanted / read;
             }
+        }
+        // The node reads the table if it must, and does better if the planner has guessed too few rows to
+        // pass.
+        if (const Cost by_table = cost_of_plain_table_scan();
+            costs.table < kNever && !path_.picker && !settings_.is_exact &&
+            by_table < path.startup_cost + wanted * per_row && settings_.residual_selectivity < 1) {
+            path.startup_cost = by_table;
+            per_row = cpu_tuple_cost;
         }
         Cost run = rel_->rows * per_row;
         // The planner takes a cursor or an unknown LIMIT to want a tenth of the rows, and few ever do. Under

@@ -213,7 +213,7 @@ def test_a_guess_that_few_rows_pass_is_tested_before_the_table_is_read(db, modul
         CREATE INDEX ON t USING hnsw (v vector_l2_ops); ANALYZE t""")
     query = f"SELECT id FROM t WHERE id % {modulus} = 0 ORDER BY v <-> '[0,0]' LIMIT 10"
     assert rows(db, query) == [(modulus * n,) for n in range(1, 11)]
-    node = top_k(db, query, PLANS["top-k with fallbacks"])
+    node = top_k(db, query)
     if modulus < 4000:
         assert node["Strategy"] == ["index"]
         assert node["Rows Removed by Filter"] < 15 * modulus
