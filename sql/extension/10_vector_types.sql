@@ -1,9 +1,12 @@
 
 -- The vector types. Every name is pgvector's, so that its applications and dumps work unchanged.
 -- What the types share is written once, and run with each one's name in place of @type@.
+--
+-- The script runs as a superuser, in a schema that any user may have prepared. So each function that it calls
+-- is named with its schema, and each operator gets operands of exactly the built-in one's types.
 
 DO $do$ DECLARE type_name text; BEGIN FOREACH type_name IN ARRAY '{vector, halfvec, sparsevec}'::text[] LOOP
-EXECUTE replace($sql$
+EXECUTE pg_catalog.replace($sql$
 
 CREATE TYPE @type@;
 

@@ -2,7 +2,7 @@
 -- Comparison, and B-tree indexes
 
 DO $do$ DECLARE type_name text; BEGIN FOREACH type_name IN ARRAY '{vector, halfvec, sparsevec}'::text[] LOOP
-EXECUTE replace($sql$
+EXECUTE pg_catalog.replace($sql$
 
 CREATE FUNCTION @type@_lt(@type@, @type@) RETURNS boolean
     AS 'MODULE_PATHNAME', 'braid_@type@_lt' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;

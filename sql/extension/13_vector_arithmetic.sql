@@ -2,7 +2,7 @@
 -- Arithmetic and aggregates of the dense types
 
 DO $do$ DECLARE type_name text; BEGIN FOREACH type_name IN ARRAY '{vector, halfvec}'::text[] LOOP
-EXECUTE replace($sql$
+EXECUTE pg_catalog.replace($sql$
 
 CREATE FUNCTION @type@_add(@type@, @type@) RETURNS @type@
     AS 'MODULE_PATHNAME', 'braid_@type@_add' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;

@@ -4,7 +4,7 @@
 DO $do$ DECLARE type_name text; element text; BEGIN
 FOREACH type_name IN ARRAY '{vector, halfvec, sparsevec}'::text[] LOOP
 FOREACH element IN ARRAY '{smallint, integer, bigint, real, float8, numeric}'::text[] LOOP
-EXECUTE replace(replace($sql$
+EXECUTE pg_catalog.replace(pg_catalog.replace($sql$
 
 CREATE FUNCTION array_to_@type@(@element@[], integer, boolean) RETURNS @type@
     AS 'MODULE_PATHNAME', 'braid_@type@_from_array' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
@@ -16,7 +16,7 @@ $sql$, '@type@', type_name), '@element@', element);
 END LOOP; END LOOP; END $do$;
 
 DO $do$ DECLARE type_name text; BEGIN FOREACH type_name IN ARRAY '{vector, halfvec, sparsevec}'::text[] LOOP
-EXECUTE replace($sql$
+EXECUTE pg_catalog.replace($sql$
 
 CREATE FUNCTION @type@(@type@, integer, boolean) RETURNS @type@
     AS 'MODULE_PATHNAME', 'braid_@type@_check_size' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
@@ -28,7 +28,7 @@ $sql$, '@type@', type_name);
 END LOOP; END $do$;
 
 DO $do$ DECLARE type_name text; BEGIN FOREACH type_name IN ARRAY '{vector, halfvec}'::text[] LOOP
-EXECUTE replace($sql$
+EXECUTE pg_catalog.replace($sql$
 
 CREATE FUNCTION @type@_to_sparsevec(@type@, integer, boolean) RETURNS sparsevec
     AS 'MODULE_PATHNAME', 'braid_@type@_to_sparsevec' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
