@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bm25/format.h"
-#include "types/bm25query.h"
+#include "types/text/bm25query.h"
 
 struct local_relopts;
 

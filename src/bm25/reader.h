@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bm25/files.h"
-#include "types/text_analysis.h"
+#include "types/text/analysis.h"
 
 namespace braid::bm25 {
 

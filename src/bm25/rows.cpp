@@ -1,7 +1,7 @@
 #include "bm25/rows.h"
 
 #include "bm25/meta.h"
-#include "types/text_datum.h"
+#include "types/text/datum.h"
 
 extern "C" {
 #include "access/detoast.h"

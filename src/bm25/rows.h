@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/text/pending.h"
-#include "index/filter.h"
-#include "types/text_analysis.h"
+#include "index/filter/filter.h"
+#include "types/text/analysis.h"
 
 namespace braid::bm25 {
 

@@ -5,9 +5,9 @@
 #include "bm25/reader.h"
 #include "bm25/rows.h"
 #include "bm25/verbs.h"
-#include "index/row_check.h"
-#include "index/row_reader.h"
-#include "types/text_datum.h"
+#include "index/table/row_check.h"
+#include "index/table/row_reader.h"
+#include "types/text/datum.h"
 
 extern "C" {
 #include "nodes/tidbitmap.h"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "types/text_analysis.h"
+#include "types/text/analysis.h"
 
 extern "C" {
 #include "access/genam.h"

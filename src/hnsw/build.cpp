@@ -9,7 +9,7 @@
 #include "hnsw/tune.h"
 #include "hnsw/verbs.h"
 #include "index/progress.h"
-#include "index/sample.h"
+#include "index/table/sample.h"
 #include "pg/space.h"
 
 namespace braid::hnsw {

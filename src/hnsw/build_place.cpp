@@ -4,7 +4,7 @@
 #include "hnsw/build_layer.h"
 #include "hnsw/points.h"
 #include "hnsw/slots.h"
-#include "index/filter_tree.h"
+#include "index/filter/tree.h"
 #include "index/progress.h"
 
 namespace braid::hnsw {

@@ -4,7 +4,7 @@
 
 #include "core/graph/train.h"
 #include "hnsw/options.h"
-#include "index/filter_tree.h"
+#include "index/filter/tree.h"
 #include "pg/blob.h"
 #include "pg/index_cache.h"
 

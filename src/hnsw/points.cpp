@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "core/base/random.h"
-#include "types/vector_function.h"
+#include "types/vector/function.h"
 
 extern "C" {
 #include "common/hashfn.h"
@@ -12,7 +12,7 @@ extern "C" {
 namespace braid::hnsw {
 
 Vector::Vector(const index::VectorColumn& column, Datum value)
-    : column_(column), value_(types::detoast(value)) {}
+    : column_(column), value_(pg::detoast(value)) {}
 
 graph::SpaceShape Vector::space_for(const Meta& meta) const {
     if (dimensions() == 0)

@@ -7,9 +7,9 @@
 #include "hnsw/searcher.h"
 #include "hnsw/tune.h"
 #include "hnsw/verbs.h"
-#include "index/filter_tree_scan.h"
-#include "index/reranker.h"
+#include "index/filter/tree_scan.h"
 #include "index/speeds.h"
+#include "index/table/reranker.h"
 
 namespace braid::hnsw {
 namespace {

@@ -1,6 +1,6 @@
 #include "hnsw/slots.h"
 
-#include "index/filter_tree.h"
+#include "index/filter/tree.h"
 #include "pg/blob.h"
 #include "pg/space.h"
 

@@ -2,11 +2,11 @@
 #include <vector>
 
 #include "index/cost.h"
-#include "index/filter_tree.h"
+#include "index/filter/tree.h"
 #include "index/method.h"
 #include "index/progress.h"
-#include "index/row_check.h"
 #include "index/scan.h"
+#include "index/table/row_check.h"
 #include "pg/compat.h"
 #include "pg/memory.h"
 #include "pg/wal.h"

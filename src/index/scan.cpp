@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "index/method.h"
-#include "index/row_check.h"
+#include "index/table/row_check.h"
 #include "pg/compat.h"
 #include "pg/memory.h"
 

@@ -4,7 +4,7 @@
 #include <limits>
 #include <span>
 
-#include "index/filter.h"
+#include "index/filter/filter.h"
 #include "pg/fence.h"
 
 extern "C" {

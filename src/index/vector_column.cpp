@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "pg/index_cache.h"
-#include "types/vector_function.h"
+#include "types/vector/function.h"
 
 extern "C" {
 #include "utils/lsyscache.h"
@@ -36,7 +36,7 @@ VectorColumn VectorColumn::of(Relation index) {
 }
 
 bool VectorColumn::read(Datum value, std::vector<float>& out) const {
-    const Datum plain = types::detoast(value);
+    const Datum plain = pg::detoast(value);
     out.resize(types::dimensions_of(type, plain));
     types::read_floats(type, plain, out);
     return metric != Metric::cosine || std::any_of(out.begin(), out.end(), [](float x) { return x != 0; });

@@ -5,7 +5,7 @@
 
 #include "core/vector/metric.h"
 #include "pg/fence.h"
-#include "types/vector_datum.h"
+#include "types/vector/datum.h"
 
 namespace braid::index {
 

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <cmath>
 
-#include "index/filter_tree.h"
+#include "index/filter/tree.h"
 #include "index/progress.h"
-#include "index/sample.h"
+#include "index/table/sample.h"
 #include "ivf/operations.h"
 #include "ivf/settings.h"
 #include "ivf/table_vectors.h"

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "core/base/prefetch.h"
-#include "index/filter.h"
+#include "index/filter/filter.h"
 #include "pg/blob.h"
 #include "pg/index_cache.h"
 #include "pg/peek.h"

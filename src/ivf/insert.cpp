@@ -1,7 +1,7 @@
 #include <array>
 #include <optional>
 
-#include "index/filter_tree.h"
+#include "index/filter/tree.h"
 #include "ivf/operations.h"
 #include "ivf/retrain.h"
 #include "ivf/settings.h"

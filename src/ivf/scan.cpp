@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "index/filter_tree_scan.h"
-#include "index/reranker.h"
+#include "index/filter/tree_scan.h"
+#include "index/table/reranker.h"
 #include "ivf/operations.h"
 #include "ivf/settings.h"
 #include "ivf/table_vectors.h"

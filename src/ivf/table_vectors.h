@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/base/random.h"
-#include "index/row_reader.h"
+#include "index/table/row_reader.h"
 #include "index/vector_column.h"
 #include "ivf/generation.h"
 

@@ -4,7 +4,7 @@
 
 #include "pg/fence.h"
 #include "pg/list.h"
-#include "types/vector_datum.h"
+#include "types/vector/datum.h"
 
 extern "C" {
 #include "access/heaptoast.h"
