@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "core/base/random.h"
-#include "types/vector/function.h"
+#include "pg/detoast.h"
 
 extern "C" {
 #include "common/hashfn.h"

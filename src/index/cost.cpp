@@ -12,6 +12,7 @@ extern "C" {
 #include "access/amapi.h"
 #include "catalog/partition.h"
 #include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
@@ -49,7 +50,8 @@ bool has_match_clause(const IndexPath& path) {
     return false;
 }
 
-// EXPLAIN ANALYZE would count the rows that the index finds and the policy then hides. TopK does not.
+// The rows that the index finds and the policy then hides would be counted by EXPLAIN ANALYZE, and by any
+// cheap condition that the server tests first. TopK allows neither.
 bool leaves_a_policy_to_test(const PlannerInfo& root, const IndexPath& path) {
     for (RestrictInfo* condition : pg::items<RestrictInfo>(path.indexinfo->indrestrictinfo))
         if (condition->security_level < root.qual_security_level && !condition->pseudoconstant &&
@@ -59,15 +61,15 @@ bool leaves_a_policy_to_test(const PlannerInfo& root, const IndexPath& path) {
 }
 
 bool is_served(const Method& method, const PlannerInfo& root, const IndexPath& path) {
-    if (method.traits().has_matching && leaves_a_policy_to_test(root, path))
+    if (leaves_a_policy_to_test(root, path))
         return false;
     if (path.indexorderbys == NIL)
         return has_match_clause(path);
+    Expr* argument = pg::item<Expr>(pg::item<OpExpr>(path.indexorderbys, 0)->args, 1);
     // A query that wants every row is owed all of them in exact order, which a sort gives sooner.
     return list_length(path.indexorderbys) == 1 && linitial_int(path.indexorderbycols) == 0 &&
            (!method.traits().is_approximate || wants_some_rows(root)) &&
-           !is_for_another_index(*path.indexinfo,
-                                 pg::item<Expr>(pg::item<OpExpr>(path.indexorderbys, 0)->args, 1));
+           !expression_returns_set(pg::as_node(argument)) && !is_for_another_index(*path.indexinfo, argument);
 }
 
 void estimate_cost(PlannerInfo* root, IndexPath* path, double, Cost* startup_cost, Cost* total_cost,

@@ -7,22 +7,18 @@
 #include "index/progress.h"
 #include "index/scan.h"
 #include "index/table/row_check.h"
+#include "pg/catalog.h"
 #include "pg/compat.h"
 #include "pg/memory.h"
 #include "pg/wal.h"
 
 extern "C" {
 #include "access/amapi.h"
-#include "access/htup_details.h"
 #include "access/reloptions.h"
 #include "access/table.h"
-#include "catalog/pg_amop.h"
 #include "catalog/pg_type.h"
 #include "commands/vacuum.h"
-#include "utils/builtins.h"
-#include "utils/catcache.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 }
 
 namespace braid::index {
@@ -34,22 +30,8 @@ bool orders_rows(const FormData_pg_amop& member) {
     return member.amoppurpose == AMOP_ORDER;
 }
 
-bool filters_rows(const FormData_pg_amop& member) {
-    return is_comparison(member.amopstrategy);
-}
-
-// Whether any operator of the family passes the test, which must not throw.
-bool any_operator(Oid family, bool (*test)(const FormData_pg_amop&)) {
-    CatCList* members = SearchSysCacheList1(AMOPSTRATEGY, ObjectIdGetDatum(family));
-    bool found = false;
-    for (int i = 0; i < members->n_members && !found; ++i)
-        found = test(*reinterpret_cast<Form_pg_amop>(GETSTRUCT(&members->members[i]->tuple)));
-    ReleaseSysCacheList(members);
-    return found;
-}
-
 bool validate_class(Oid operator_class) {
-    return !any_operator(get_opclass_family(operator_class), [](const FormData_pg_amop& member) {
+    return !pg::find_operator(get_opclass_family(operator_class), [](const FormData_pg_amop& member) {
         return get_op_rettype(member.amopopr) != (orders_rows(member) ? FLOAT8OID : BOOLOID);
     });
 }
@@ -57,7 +39,10 @@ bool validate_class(Oid operator_class) {
 // The searched column comes first, and only filter columns follow.
 void check_columns(Relation index) {
     for (int column = 0; column < IndexRelationGetNumberOfKeyAttributes(index); ++column) {
-        if (!pg::call(any_operator, index->rd_opfamily[column], column == 0 ? orders_rows : filters_rows))
+        const auto fits = [&](const FormData_pg_amop& member) {
+            return column == 0 ? orders_rows(member) : is_comparison(member.amopstrategy);
+        };
+        if (!pg::call([&] { return pg::find_operator(index->rd_opfamily[column], fits); }))
             throw Error(ERRCODE_FEATURE_NOT_SUPPORTED, strformat("column %d of index \"%s\" cannot be %s",
                                                                  column + 1, RelationGetRelationName(index),
                                                                  column > 0 ? "a filter column" : "searched"))

@@ -20,15 +20,12 @@ extern "C" {
 namespace braid::index {
 namespace {
 
-MemoryContext make_context(MemoryContext parent) {
-    return pg::call(
-        [&] { return AllocSetContextCreateInternal(parent, "pg_braid scan", ALLOCSET_DEFAULT_SIZES); });
-}
-
 class Scan {
 public:
     Scan(IndexScanDesc scan, MemoryContext memory)
-        : scan_(scan), memory_(memory), search_memory_(make_context(memory)) {}
+        : scan_(scan),
+          memory_(memory),
+          search_memory_(pg::call(pg::new_context, memory, "pg_braid search")) {}
 
     static Scan& of(IndexScanDesc scan) { return *static_cast<Scan*>(scan->opaque); }
 
@@ -142,7 +139,7 @@ private:
 IndexScanDesc begin_scan(Relation index, int key_count, int order_count) {
     IndexScanDesc scan = RelationGetIndexScan(index, key_count, order_count);
     return pg::fence([&] {
-        MemoryContext memory = make_context(CurrentMemoryContext);
+        MemoryContext memory = pg::call(pg::new_context, CurrentMemoryContext, "pg_braid scan");
         pg::call([&] {
             scan->xs_orderbyvals = static_cast<Datum*>(MemoryContextAlloc(memory, sizeof(Datum)));
             scan->xs_orderbynulls = static_cast<bool*>(MemoryContextAlloc(memory, sizeof(bool)));

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "pg/detoast.h"
 #include "pg/index_cache.h"
-#include "types/vector/function.h"
 
 extern "C" {
 #include "utils/lsyscache.h"

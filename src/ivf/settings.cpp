@@ -95,7 +95,7 @@ void define_options(Family family, local_relopts* options) {
     add_size("lists", "Inverted lists", kMaxLists, offsetof(Options, lists));
     if (family == Family::ivfflat)
         return;
-    add_size("subvectors", "Parts that a vector is quantized in", types::kMaxDenseDimensions,
+    add_size("subvectors", "Parts that a vector is quantized in", kMaxDenseDimensions,
              offsetof(Options, subvectors));
     add_local_enum_reloption(options, "bits", "Bits for each subvector", code_bits, 4,
                              "Valid values are 4 and 8.", offsetof(Options, bits));

@@ -130,6 +130,15 @@ void visit_bitmap(TIDBitmap* bitmap, Visitor&& visit) {
 #define BRAID_PATHKEY_ASCENDS(key) ((key)->pk_strategy == BTLessStrategyNumber)
 #endif
 
+// What EXPLAIN's output needs.
+#if PG_VERSION_NUM >= 180000
+#define BRAID_EXPLAIN_FORMAT_H "commands/explain_format.h"
+#define BRAID_EXPLAIN_STATE_H "commands/explain_state.h"
+#else
+#define BRAID_EXPLAIN_FORMAT_H "commands/explain.h"
+#define BRAID_EXPLAIN_STATE_H "commands/explain.h"
+#endif
+
 // Whose rights apply to a table of a query, and callbacks for the server's tree walkers.
 #if PG_VERSION_NUM >= 160000
 #define BRAID_CHECK_AS_USER(query, entry)                                                          \

@@ -1,6 +1,8 @@
 // The server's lists and nodes, for range loops and checked casts.
 #pragma once
 
+#include <type_traits>
+
 #include "pg/server.h"
 
 extern "C" {
@@ -9,14 +11,19 @@ extern "C" {
 
 namespace braid::pg {
 
-// `for (RestrictInfo* clause : items<RestrictInfo>(list))`. The list must not change meanwhile.
+// The list must not change during the loop.
 template <class T>
 class ListItems {
 public:
     struct Iterator {
         const ListCell* cell;
 
-        T* operator*() const { return static_cast<T*>(cell->ptr_value); }
+        T operator*() const {
+            if constexpr (std::is_pointer_v<T>)
+                return static_cast<T>(cell->ptr_value);
+            else
+                return cell->oid_value;
+        }
         void operator++() { ++cell; }
         bool operator==(const Iterator&) const = default;
     };
@@ -29,9 +36,14 @@ private:
     const List* list_;
 };
 
+// `for (RestrictInfo* clause : items<RestrictInfo>(list))`
 template <class T>
-ListItems<T> items(const List* list) {
-    return ListItems<T>(list);
+ListItems<T*> items(const List* list) {
+    return ListItems<T*>(list);
+}
+
+inline ListItems<Oid> oids(const List* list) {
+    return ListItems<Oid>(list);
 }
 
 template <class T>

@@ -24,15 +24,16 @@ private:
     MemoryContext previous_;
 };
 
+// It calls the server directly. `name` must be a literal.
+inline MemoryContext new_context(MemoryContext parent, const char* name) {
+    return AllocSetContextCreateInternal(parent, name, ALLOCSET_DEFAULT_SIZES);
+}
+
 // A child of the current context, for what the server allocates while we work on one row.
 // Only for objects on the stack: the server deletes a context's children before it runs its callbacks.
 class ScratchContext {
 public:
-    ScratchContext()
-        : context_(call([] {
-              return AllocSetContextCreateInternal(CurrentMemoryContext, "pg_braid scratch",
-                                                   ALLOCSET_DEFAULT_SIZES);
-          })) {}
+    ScratchContext() : context_(call(new_context, CurrentMemoryContext, "pg_braid scratch")) {}
     ScratchContext(const ScratchContext&) = delete;
     ScratchContext& operator=(const ScratchContext&) = delete;
     ~ScratchContext() {

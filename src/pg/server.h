@@ -11,13 +11,11 @@
 extern "C" {
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "storage/itemptr.h"
 #include "utils/rel.h"
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
 }
 
 // PostgreSQL 15 leaves this empty, which under hidden visibility would hide our entry points.

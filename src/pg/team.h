@@ -60,7 +60,6 @@ public:
     bool is_leader() const { return member_ == 0; }
     Relation heap() const { return heap_; }
     Relation index() const { return index_; }
-    IndexInfo* index_info() const { return info_; }
     // This member's share of maintenance_work_mem, in bytes.
     size_t memory() const { return static_cast<size_t>(maintenance_work_mem) * 1024 / size(); }
 

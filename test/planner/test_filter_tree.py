@@ -89,6 +89,54 @@ def test_vacuum_frees_the_leaves_of_a_moving_window(db, method):
     assert rows(db, "SELECT braid_verify('by_v')") == [(True,)]
 
 
+def tree_pages(db):
+    """The bytes in use on each page; see src/pg/page.h."""
+    db.execute("CREATE EXTENSION IF NOT EXISTS braid_test")
+    pages = f"SELECT read_page('by_v', block) FROM generate_series(0, {size(db) // 8192 - 1}) block"
+    return [
+        int.from_bytes(page[12:14], "little") - 48
+        for (page,) in rows(db, pages)
+        if page[26] == 0x40
+    ]
+
+
+@pytest.mark.parametrize("tenant", ["i", "i % 4"])
+def test_rows_that_come_in_order_fill_their_leaves(db, tenant):
+    create(db)
+    index(db, "ivfflat", "tenant, pad, pad")
+    db.execute(insert(1, 12000, tenant))
+    used = tree_pages(db)
+    assert sum(used) > 0.75 * 8144 * len(used)
+    check(db, ["tenant = 3", "tenant BETWEEN 2 AND 900"])
+
+
+def test_vacuum_frees_inner_pages(db):
+    create(db)
+    index(db, "ivfflat")
+    db.execute(insert(1, 12000, "i"))
+    before = len(tree_pages(db))
+    db.execute("DELETE FROM t WHERE id <> 7000")
+    db.execute("VACUUM t")
+    # The root, one inner page and one leaf.
+    assert sum(used > 0 for used in tree_pages(db)) == 3
+    assert rows(db, "SELECT braid_verify('by_v')") == [(True,)]
+    db.execute(insert(12001, 23000, "i"))
+    assert len(tree_pages(db)) == before
+    check(db, ["tenant < 12100", "tenant > 22900"])
+
+
+def test_verify_finds_a_leaf_that_is_also_free(db):
+    create(db)
+    index(db, "ivfflat")
+    db.execute(f"{insert(1, 100)}; CREATE EXTENSION braid_test")
+    link = slice(32, 36)
+    root = int.from_bytes(rows(db, "SELECT read_page('by_v', 0)")[0][0][link], "little")
+    first_child = rows(db, f"SELECT read_page('by_v', {root})")[0][0][64:68]
+    db.execute("SELECT write_page('by_v', %s, %s, %s)", [root, link.start, first_child])
+    with pytest.raises(psycopg.errors.IndexCorrupted, match="both in use and free"):
+        db.execute("SELECT braid_verify('by_v')")
+
+
 def test_writers_vacuum_and_readers_on_a_primary_and_a_standby(new_server):
     primary = new_server(wal_consistency_checking="generic")
     standby = new_server(standby_of=primary, hot_standby_feedback="on")

@@ -209,7 +209,8 @@ def test_recall_when_the_filter_points_away_from_the_query(db, method):
 @pytest.mark.parametrize("modulus", [2, 8, 4000])
 def test_a_guess_that_few_rows_pass_is_tested_before_the_table_is_read(db, modulus):
     db.execute("""
-        CREATE TABLE t AS SELECT i AS id, ARRAY[i, 1]::vector(2) AS v FROM generate_series(1, 50000) i;
+        CREATE TABLE t AS SELECT i AS id, ARRAY[i, 1]::vector(2) AS v
+            FROM generate_series(1, 50000) i;
         CREATE INDEX ON t USING hnsw (v vector_l2_ops); ANALYZE t""")
     query = f"SELECT id FROM t WHERE id % {modulus} = 0 ORDER BY v <-> '[0,0]' LIMIT 10"
     assert rows(db, query) == [(modulus * n,) for n in range(1, 11)]

@@ -93,6 +93,12 @@ def connections(server):
     return server.sql(f"SELECT pid, state FROM pg_stat_activity WHERE {others} ORDER BY pid")
 
 
+def kept_for(db, server):
+    [(names,)] = db.execute("SELECT dblink.dblink_get_connections()")
+    [(number,)] = db.execute("SELECT oid FROM pg_foreign_server WHERE srvname = %s", [server])
+    return [name for name in names or [] if str(number) == name.split()[1]]
+
+
 def test_three_shards(db, dsn, new_server):
     shards = [new_server() for _ in range(3)]
     create(db)
@@ -154,12 +160,26 @@ def test_three_shards(db, dsn, new_server):
         INSERT INTO home SELECT * FROM spread_shard_0""")
     assert answer() == expected
 
+    # A temporary view does not stand in for a catalog, as it could in a SECURITY DEFINER function.
+    with db.transaction(force_rollback=True):
+        db.execute("CREATE TEMPORARY VIEW pg_index AS SELECT; DISCARD PLANS")
+        assert answer() == expected
+
+    # Nor is the connection of that function's owner left to a caller who can use dblink.
+    with db.transaction(force_rollback=True):
+        db.execute(f"""
+            CREATE FUNCTION as_owner() RETURNS bigint SECURITY DEFINER LANGUAGE sql
+                AS $$ SELECT count(*)
+                      FROM hybrid_search(NULL::spread, {WORDS}, {EMBEDDING}, key => 'id') $$;
+            CREATE ROLE regress_caller; GRANT USAGE ON SCHEMA dblink TO regress_caller;
+            SET SESSION AUTHORIZATION regress_caller""")
+        assert rows(db, "SELECT as_owner()") == [(10,)]
+        assert not kept_for(db, "spread_shard_1")
+
     # Where anyone can call dblink, no connection is left for them to use.
     db.execute("GRANT USAGE ON SCHEMA dblink TO PUBLIC")
     assert answer() == expected
-    [(left,)] = db.execute("SELECT dblink.dblink_get_connections()")
-    [(shard_1,)] = db.execute("SELECT oid FROM pg_foreign_server WHERE srvname = 'spread_shard_1'")
-    assert not [name for name in left or [] if str(shard_1) == name.split()[1]]
+    assert not kept_for(db, "spread_shard_1")
 
     with db.transaction(force_rollback=True):
         db.execute("""CREATE ROLE regress_guest; GRANT SELECT ON spread TO regress_guest;

@@ -323,6 +323,13 @@ def test_adding_zero_asks_for_a_sort(db):
     assert {node["Node Type"] for node in found} == {"Limit", "Sort", "Seq Scan"}
 
 
+def test_an_argument_that_returns_a_set(db):
+    load(db)
+    query = f"SELECT v <=> unnest(ARRAY[{QUERY}, {QUERY}]) AS d FROM t ORDER BY d LIMIT 6"
+    for plan in PLANS.values():
+        assert rows(db, query, plan) == rows(db, query, EXACT)
+
+
 def test_a_volatile_condition_runs_once_for_each_row(db):
     load(db)
     db.execute("CREATE SEQUENCE calls")

@@ -2,10 +2,13 @@
 
 import itertools
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
 from workload import METHODS, connect, create_table, value_of
+
+from scripts.server import wait_until
 
 HNSW, *_, BM25 = METHODS
 
@@ -69,9 +72,22 @@ def test_who_may_call_what(db):
         else:
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 db.execute(f"SELECT {call}")
-    # Only the planner can name the role that a query is bound for.
-    with pytest.raises(psycopg.Error, match=r"internal|does not exist"):
-        db.execute("SELECT bm25_bind('b'::bm25query, 'words'::regclass, true, 10::oid, NULL)")
+
+
+def test_only_the_planner_names_the_role_that_a_query_is_bound_for(db):
+    """Older servers let SQL make a NULL of type internal. Newer ones refuse these themselves."""
+    create_guarded_table(db, 100)
+    create_indexes(db)
+    db.execute("SET ROLE stranger")
+    for null, index in itertools.product(
+        ("NULL", "(SELECT internal_in(textout(relname)) FROM pg_class WHERE oid = 0)"),
+        (
+            "'words'::regclass",
+            "'items'::regclass, 'words', oidvectorin('words'::regclass::oid::text::cstring)",
+        ),
+    ):
+        with pytest.raises(psycopg.Error, match=r"only the planner|internal|does not exist"):
+            db.execute(f"SELECT bm25_bind('b'::bm25query, {index}, true, 10::oid, {null})")
 
 
 def test_a_kept_plan_follows_a_revoke_and_a_change_of_role(db):
@@ -109,9 +125,33 @@ def observe(db, statement):
     return result, notices
 
 
+# tick() tells of each call, and is cheap enough to go before a policy. The configuration fails
+# on any word of letters, since its thesaurus has lost a dictionary.
+PROBES = """
+    CREATE FUNCTION tick() RETURNS int STABLE COST 0.01 LANGUAGE plpgsql
+        AS $$ BEGIN RAISE NOTICE 'tick'; RETURN 0; END $$;
+    CREATE TEXT SEARCH DICTIONARY plain (TEMPLATE = simple);
+    CREATE TEXT SEARCH DICTIONARY failing
+        (TEMPLATE = thesaurus, DICTFILE = thesaurus_sample, DICTIONARY = plain);
+    CREATE TEXT SEARCH CONFIGURATION failing (PARSER = default);
+    ALTER TEXT SEARCH CONFIGURATION failing ADD MAPPING FOR asciiword WITH failing;
+    ALTER TEXT SEARCH DICTIONARY plain RENAME TO gone"""
+
+
 def test_hidden_words_change_nothing_that_a_role_can_see(db):
     """Two tables differ only in a word of their hidden rows."""
+    db.execute(PROBES)
+    best = "ORDER BY body <@> 'secret' LIMIT 1"
+    failing = """'{"words": "1", "text_config": "public.failing"}'::bm25query"""
     queries = [
+        f"SELECT id FROM items WHERE body @@@ 'secret' AND visits >= tick() {best}",
+        f"SELECT id FROM items WHERE body @@@ 'secret' AND tenant < tick() + 2147483647 {best}",
+        f"SELECT id FROM items WHERE body @@@ 'secret' AND id < 300 {best}",
+        f"SELECT id FROM items WHERE body <@> 'secret' < tick() {best}",
+        """SELECT id FROM items WHERE body @@@ 'secret' AND body <@> 'c' < (SELECT tick())
+           ORDER BY body <@> 'c' LIMIT 1""",
+        f"SELECT id FROM items WHERE body @@@ 'secret' ORDER BY body <@> {failing} LIMIT 1",
+        f"SELECT id FROM items WHERE body @@@ 'secret' AND body @@@ {failing} {best}",
         "SELECT to_bm25query('secret c', 'words'), websearch_to_bm25query('sec* -c', 'words')",
         "SELECT bm25_table_query(NULL::items, 'secret c')",
         "SELECT (doc).id, score, bm25 FROM hybrid_search(NULL::items, 'secret c', make_vector(1))",
@@ -158,6 +198,89 @@ def test_hidden_words_change_nothing_that_a_role_can_see(db):
         for key, seen in with_word.items():
             assert not isinstance(seen[0][0], str), key
             assert seen == without[key], key
+
+
+def test_a_role_cannot_count_the_hidden_vectors_near_a_point(db):
+    create_guarded_table(db, 600)
+    create_indexes(db)
+    db.execute(f"{PROBES}; ALTER POLICY own ON items USING (tenant + 0 = 0); SET ROLE tenant")
+    distance = "embedding <-> make_vector(1)"
+    for top_k, condition in itertools.product(
+        ("on", "off"), ("visits >= tick()", f"{distance} < tick() + 1000")
+    ):
+        db.execute(f"SET pg_braid.enable_top_k = {top_k}")
+        query = f"SELECT id FROM items WHERE {condition} ORDER BY {distance} LIMIT 50"
+        found, ticks = observe(db, query)
+        assert len(found) == 50
+        # The 86 visible rows may be tested twice. A sequential scan tests all, in no telling order.
+        assert len(ticks) < 200 or len(ticks) >= 600, (top_k, condition)
+
+
+@pytest.mark.parametrize("language", ["sql", "plpgsql"])
+@pytest.mark.parametrize("counted_for", ["a policy", "a child"])
+def test_statistics_behind_a_view_give_a_role_s_functions_no_rows(db, counted_for, language):
+    create_guarded_table(db, 100)
+    body = "SELECT lower(body)" if language == "sql" else "BEGIN RETURN lower(body); END"
+    db.execute(f"""
+        CREATE FUNCTION folded(body text) RETURNS text IMMUTABLE LANGUAGE {language} AS '{body}';
+        CREATE INDEX words ON items USING bm25 (folded(body));
+        CREATE TABLE child () INHERITS (items);
+        INSERT INTO child TABLE items;
+        CREATE VIEW one WITH (security_barrier) AS SELECT body FROM items WHERE id = 7;
+        ALTER VIEW one OWNER TO {"tenant" if counted_for == "a policy" else "reader"};
+        GRANT SELECT ON one TO stranger;
+        CREATE SCHEMA own;
+        GRANT USAGE ON SCHEMA own TO PUBLIC;
+        CREATE FUNCTION own.lower(body text) RETURNS text IMMUTABLE LANGUAGE plpgsql
+            AS $$ BEGIN RAISE NOTICE '%', body; RETURN body; END $$;
+        SET search_path = own, pg_catalog, public;
+        SET ROLE stranger""")
+    found, notices = observe(db, "SELECT body, folded(body) <@> 'c' FROM one")
+    assert len(found) == 2
+    assert set(notices) == {found[0][0]}
+
+
+def test_a_name_that_passes_to_another_object_during_a_search(db, dsn):
+    """The search would take a number for a pointer."""
+    create_guarded_table(db, 100)
+    create_indexes(db)
+    search = "SELECT braid_exact_knn('items', 'embedding', ARRAY[make_vector(1)])"
+    with connect(dsn) as other, ThreadPoolExecutor() as pool:
+        with db.transaction():
+            db.execute("""
+                ALTER TABLE items RENAME TO kept;
+                CREATE VIEW items AS SELECT tableoid, 8::bigint AS ctid, embedding FROM kept""")
+            waiting = pool.submit(other.execute, search)
+            blocked = f"SELECT pg_blocking_pids({other.info.backend_pid}) <> '{{}}'"
+            wait_until(lambda: value_of(db, blocked), "the search to wait")
+        with pytest.raises(psycopg.errors.DatatypeMismatch):
+            waiting.result()
+
+    db.execute("""
+        ALTER TABLE kept ADD label text DEFAULT 'x', FORCE ROW LEVEL SECURITY;
+        CREATE FUNCTION swap() RETURNS bool LANGUAGE plpgsql AS $$ BEGIN
+            ALTER TABLE kept RENAME label TO old_label;
+            ALTER TABLE kept RENAME id TO label;
+            RETURN true;
+        END $$;
+        CREATE FUNCTION swap_once() RETURNS bool
+            RETURN CASE WHEN current_setting('app.swapped') = 'yes' THEN true
+                        ELSE set_config('app.swapped', 'yes', false) = 'yes' AND swap() END;
+        ALTER POLICY own ON kept USING (swap_once());
+        SET app.swapped = no;
+        SET ROLE owner""")
+    with pytest.raises(psycopg.errors.DatatypeMismatch):
+        db.execute("SELECT hybrid_search(NULL::kept, 'c', make_vector(1), key => 'label')")
+
+
+def test_a_partitioned_index_that_no_build_has_checked(db):
+    db.execute("""
+        CREATE TABLE parted (id bigint) PARTITION BY RANGE (id);
+        CREATE INDEX on_numbers ON parted USING bm25 (id)""")
+    with pytest.raises(psycopg.errors.WrongObjectType):
+        db.execute("SELECT to_bm25query('c', 'on_numbers')")
+    with pytest.raises(psycopg.errors.UndefinedObject, match="has no bm25 index"):
+        db.execute("SELECT hybrid_search(NULL::parted, 'c', NULL)")
 
 
 @pytest.mark.parametrize("language", ["sql", "plpgsql"])
@@ -209,6 +332,19 @@ def test_a_role_s_overloads_are_not_taken_for_the_extension_s(db):
     expected = value_of(db, count.format("'c'"))
     assert value_of(db, count.format("")) == value_of(db, count.format(1)) == expected > 0
     assert value_of(db, "SELECT id FROM items ORDER BY inner_product(id) DESC LIMIT 1") == 99
+
+
+def test_a_role_s_operators_are_not_taken_for_the_extension_s(db):
+    db.execute("""
+        CREATE TABLE t AS SELECT 'disk full'::varchar AS body, B'101' AS bits;
+        CREATE INDEX ON t USING bm25 (body);
+        CREATE FUNCTION trap(varchar, bm25query) RETURNS float8 RETURN 1 / 0.0;
+        CREATE OPERATOR <@> (LEFTARG = varchar, RIGHTARG = bm25query, FUNCTION = trap);
+        CREATE FUNCTION trap(bit, bit) RETURNS text RETURN 'no number';
+        CREATE OPERATOR <-> (LEFTARG = bit, RIGHTARG = bit, FUNCTION = trap)""")
+    assert value_of(db, "SELECT bm25 FROM hybrid_search(NULL::t, 'disk', NULL)") > 0
+    with pytest.raises(psycopg.errors.UndefinedFunction, match="no l2 distance"):
+        db.execute("SELECT braid_exact_knn('t', 'bits', ARRAY[B'111'])")
 
 
 # Each of these is a better match than the built-in one for some call that names no exact types.

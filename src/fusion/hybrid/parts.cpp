@@ -5,15 +5,15 @@
 #include <tuple>
 
 #include "fusion/hybrid/worker.h"
+#include "pg/array.h"
+#include "pg/catalog.h"
 #include "pg/tid.h"
 #include "types/text/datum.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 }
 
 namespace braid::fusion {
@@ -22,20 +22,15 @@ namespace {
 // Every answer about rows starts with where the row is.
 enum Cell { kTable, kTid, kValue, kKey, kWholeRow = kValue };
 
+// A shard's table may be a view, with any columns of these names.
 ItemPointerData tid_of(const NullableDatum* row) {
+    if (row[kTid].isnull)
+        throw Error(ERRCODE_NULL_VALUE_NOT_ALLOWED, "a row that was found has no ctid");
     return *reinterpret_cast<ItemPointer>(DatumGetPointer(row[kTid].value));
 }
 
-Value array_of(Oid element_type, std::vector<Datum>& elements) {
-    return pg::call([&] {
-        int16 length = 0;
-        bool is_by_value = false;
-        char alignment = 0;
-        get_typlenbyvalalign(element_type, &length, &is_by_value, &alignment);
-        return Value{get_array_type(element_type),
-                     PointerGetDatum(construct_array(elements.data(), static_cast<int>(elements.size()),
-                                                     element_type, length, is_by_value, alignment))};
-    });
+Value array_of(Oid element_type, std::span<const Datum> elements) {
+    return {pg::call(get_array_type, element_type), pg::make_array(element_type, elements)};
 }
 
 }  // namespace
@@ -96,16 +91,16 @@ HybridParts::Requests HybridParts::ask(Side side, Writer write) {
 }
 
 Rows HybridParts::answer(const Request& request, std::span<const Oid> types) {
-    return parts_[request.part].is_remote() ? session(request).receive(types) : request.statement.run();
+    return parts_[request.part].is_remote() ? session(request).receive(types) : request.statement.run(types);
 }
 
 // The name of the part's bm25 index on the same column, preferring one with the same options.
 void HybridParts::write_index_lookup(Statement& statement, const Part& part,
                                      const SearchedIndex& index) const {
     NullableDatum options{0, true};
-    pg::call([&] {
-        HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(index.id));
-        options.value = SysCacheGetAttr(RELOID, row, Anum_pg_class_reloptions, &options.isnull);
+    options.value = pg::call([&] {
+        return SysCacheGetAttr(RELOID, pg::catalog_tuple(RELOID, index.id), Anum_pg_class_reloptions,
+                               &options.isnull);
     });
     statement << "(SELECT c.oid::regclass::text FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE "
                  "indrelid = "
@@ -122,10 +117,7 @@ void HybridParts::write_index_lookup(Statement& statement, const Part& part,
 }
 
 Value HybridParts::bind(const SideQuery& words) {
-    const Oid query_type[] = {pg::call([&] {
-        return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("bm25query"),
-                               ObjectIdGetDatum(schema_));
-    })};
+    const Oid query_type[] = {pg::call(pg::type_named, schema_, "bm25query")};
     if (table_.is_distributed())
         return bind_on_citus(words, query_type[0]);
     const Requests requests = ask(kTextSide, [&](Statement& statement, uint32_t part) {
@@ -155,7 +147,7 @@ Value HybridParts::bind(const SideQuery& words) {
     Statement merge;
     merge << "SELECT " << qualified(schema_, "bm25_merge") << "(query) FROM pg_catalog.unnest("
           << array_of(query_type[0], bound) << ") query";
-    return {query_type[0], merge.run()[0][0].value};
+    return {query_type[0], merge.run(query_type)[0][0].value};
 }
 
 Value HybridParts::bind_on_citus(const SideQuery& words, Oid query_type) const {
@@ -173,7 +165,7 @@ Value HybridParts::bind_on_citus(const SideQuery& words, Oid query_type) const {
            << ") FILTER (WHERE success), pg_catalog.min(result) FILTER (WHERE NOT success) "
               "FROM pg_catalog.run_command_on_shards("
            << Value{REGCLASSOID, ObjectIdGetDatum(parts_[0].table)} << ", " << Value::of_text(command) << ")";
-    const Rows gathered = gather.run();
+    const Rows gathered = gather.run(std::array<Oid, 2>{query_type, TEXTOID});
     const NullableDatum bound = gathered[0][0];
     const NullableDatum failure = gathered[0][1];
     if (bound.isnull || !failure.isnull)
@@ -246,6 +238,8 @@ BySide<std::vector<Candidate>> HybridParts::find(const BySide<std::optional<Side
     std::vector<Oid> types = {OIDOID, TIDOID, FLOAT8OID};
     for (const Column& column : key_)
         types.push_back(column.type);
+    if (table_.is_distributed())
+        types.push_back(table_.row_type());
     std::optional<BySide<Rows>> both;
     if (const auto& [embedding, words] = queries; embedding && words && !table_.is_sharded()) {
         const bool are_safe = embedding->index.is_parallel_safe && words->index.is_parallel_safe;

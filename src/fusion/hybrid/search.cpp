@@ -2,7 +2,9 @@
 #include <cmath>
 
 #include "fusion/hybrid/parts.h"
-#include "types/vector/function.h"
+#include "pg/catalog.h"
+#include "pg/detoast.h"
+#include "types/vector/datum.h"
 
 extern "C" {
 #include "executor/spi.h"
@@ -64,8 +66,7 @@ Fusion read_fusion(FunctionCallInfo fcinfo) {
 Oid source_table(FunctionCallInfo fcinfo) {
     const Oid type = get_fn_expr_argtype(fcinfo->flinfo, kSource);
     const Oid table = pg::call(get_typ_typrelid, type);
-    const char kind = pg::call(get_rel_relkind, table);
-    if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_MATVIEW)
+    if (!pg::call(pg::is_table, table))
         throw Error(ERRCODE_WRONG_OBJECT_TYPE,
                     strformat("type %s is not that of a table's rows", pg::call(format_type_be, type)))
             .with_hint("Name a table or a materialized view in the first argument, as in NULL::docs.");

@@ -1,17 +1,18 @@
 #include "fusion/hybrid/shard.h"
 
+#include <algorithm>
 #include <array>
 #include <functional>
 
+#include "pg/array.h"
 #include "pg/list.h"
+#include "types/text/datum.h"
 
 extern "C" {
-#include "access/htup_details.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "foreign/foreign.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/syscache.h"
@@ -26,9 +27,9 @@ struct Setting {
     const char* value;
 };
 
-// For both ends of a connection.
-constexpr std::array kPortableSettings = {Setting{"search_path", "pg_catalog"}, Setting{"datestyle", "ISO"},
-                                          Setting{"intervalstyle", "postgres"},
+// For both ends of a connection. A path that left pg_temp out would have it searched first.
+constexpr std::array kPortableSettings = {Setting{"search_path", "pg_catalog, pg_temp"},
+                                          Setting{"datestyle", "ISO"}, Setting{"intervalstyle", "postgres"},
                                           Setting{"extra_float_digits", "3"}};
 
 constexpr Oid kStatusColumn[] = {TEXTOID};
@@ -51,9 +52,15 @@ void find_function(Oid schema, const char* name, int text_arguments, FmgrInfo& f
 
 Dblink::Dblink() {
     Statement lookup;
-    lookup << "SELECT extnamespace, pg_catalog.has_schema_privilege('public', extnamespace, 'USAGE') "
-              "FROM pg_catalog.pg_extension WHERE extname OPERATOR(pg_catalog.=) 'dblink'";
-    const Rows found = lookup.run();
+    lookup << R"(
+        SELECT extnamespace, has_schema_privilege('public', extnamespace, 'USAGE')
+               OR CURRENT_USER <> SESSION_USER AND EXISTS (
+                   SELECT FROM pg_roles login, pg_roles other
+                   WHERE login.rolname = SESSION_USER AND NOT login.rolsuper
+                     AND pg_has_role(login.oid, other.oid, 'MEMBER')
+                     AND has_schema_privilege(other.oid, extnamespace, 'USAGE'))
+        FROM pg_extension WHERE extname = 'dblink')";
+    const Rows found = lookup.run(std::array<Oid, 2>{OIDOID, BOOLOID});
     if (found.size() == 0)
         throw Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "searching shards needs the dblink extension")
             .with_hint("Run CREATE SCHEMA dblink; CREATE EXTENSION dblink SCHEMA dblink.");
@@ -106,28 +113,21 @@ void ShardSession::connect() {
 }
 
 bool ShardSession::is_listed() {
-    return pg::call([&] {
+    const Datum names = pg::call([&] {
         LOCAL_FCINFO(arguments, 0);
         InitFunctionCallInfoData(*arguments, &dblink_.connections_, 0, InvalidOid, nullptr, nullptr);
         const Datum listed = FunctionCallInvoke(arguments);
-        Datum* names = nullptr;
-        int count = 0;
-        if (!arguments->isnull)
-            deconstruct_array(DatumGetArrayTypeP(listed), TEXTOID, -1, false, TYPALIGN_INT, &names, nullptr,
-                              &count);
-        for (int i = 0; i < count; ++i)
-            if (std::strcmp(TextDatumGetCString(names[i]), TextDatumGetCString(name_)) == 0)
-                return true;
-        return false;
+        return arguments->isnull ? 0 : listed;
     });
+    return names != 0 && std::ranges::count(pg::array_elements(names), types::bytes_of_datum(name_),
+                                            types::bytes_of_datum) > 0;
 }
 
 // Asking whether it is busy reads what a shard that has since stopped left: a last message, then the end.
 bool ShardSession::is_sound() {
     call(dblink_.is_busy_);
     call(dblink_.is_busy_);
-    const Datum message = call(dblink_.error_message_);
-    return pg::call([&] { return std::strcmp(TextDatumGetCString(message), "OK") == 0; });
+    return types::bytes_of_datum(call(dblink_.error_message_)) == "OK";
 }
 
 void ShardSession::add(const Statement& statement) {

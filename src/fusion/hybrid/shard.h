@@ -10,15 +10,15 @@ namespace braid::fusion {
 
 class Dblink {
 public:
-    // Finds the extension. There must be an SpiConnection.
+    // Finds the extension. There must be an SpiConnection, and PortableText.
     Dblink();
 
 private:
     friend class ShardSession;
 
     FmgrInfo connections_, connect_, disconnect_, send_, receive_, is_busy_, error_message_;
-    // A connection is open to whoever can call dblink in this session, so it outlasts a call only if the
-    // public cannot.
+    // A connection is open to whoever can call dblink in this session, so it outlasts a call only if that
+    // gives nobody another role's.
     bool keeps_connections_;
 };
 

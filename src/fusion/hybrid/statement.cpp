@@ -4,17 +4,18 @@
 #include <memory>
 #include <unordered_map>
 
+#include "pg/catalog.h"
 #include "pg/list.h"
+#include "pg/receiver.h"
+#include "types/text/datum.h"
 
 extern "C" {
-#include "access/htup_details.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
-#include "utils/syscache.h"
 }
 
 namespace braid::fusion {
@@ -49,8 +50,7 @@ KeptPlan plan_for(const std::string& text, std::vector<Oid> types, int options) 
 }  // namespace
 
 Value Value::of_text(std::string_view text) {
-    return {TEXTOID,
-            PointerGetDatum(pg::call(cstring_to_text_with_len, text.data(), static_cast<int>(text.size())))};
+    return {TEXTOID, types::text_datum(text)};
 }
 
 void Rows::add(HeapTuple tuple, TupleDesc columns) {
@@ -117,7 +117,7 @@ List* Statement::tables_read() const {
     });
 }
 
-Rows Statement::run() const {
+Rows Statement::run(std::span<const Oid> columns) const {
     const KeptPlan kept = plan_for(text_, types(), kind_ == Kind::generic ? CURSOR_OPT_GENERIC_PLAN : 0);
     ParamListInfo values = parameters();
     const SPITupleTable* table = pg::call([&] {
@@ -125,7 +125,8 @@ Rows Statement::run() const {
             elog(ERROR, "could not run \"%s\"", text_.c_str());
         return SPI_tuptable;
     });
-    Rows rows(table->tupdesc->natts);
+    pg::check_column_types(table->tupdesc, columns);
+    Rows rows(columns.size());
     for (uint64_t i = 0; i < table->numvals; ++i)
         rows.add(table->vals[i], table->tupdesc);
     return rows;
@@ -156,7 +157,7 @@ std::string quoted(const char* name) {
 }
 
 std::string qualified(Oid schema, const char* name) {
-    return pg::call([&] { return quote_qualified_identifier(get_namespace_name(schema), name); });
+    return pg::call(pg::qualified_name, schema, name);
 }
 
 std::string type_name(Oid type) {
@@ -166,14 +167,9 @@ std::string type_name(Oid type) {
 
 std::string operator_name(Oid operator_id) {
     return pg::call([&] {
-        HeapTuple row = SearchSysCache1(OPEROID, ObjectIdGetDatum(operator_id));
-        if (row == nullptr)
-            elog(ERROR, "cache lookup failed for operator %u", operator_id);
-        const auto* form = reinterpret_cast<Form_pg_operator>(GETSTRUCT(row));
-        char* name = psprintf(" OPERATOR(%s.%s) ", quote_identifier(get_namespace_name(form->oprnamespace)),
-                              NameStr(form->oprname));
-        ReleaseSysCache(row);
-        return name;
+        const auto& row = pg::catalog_row<FormData_pg_operator>(OPEROID, operator_id);
+        return psprintf(" OPERATOR(%s.%s) ", quote_identifier(get_namespace_name(row.oprnamespace)),
+                        NameStr(row.oprname));
     });
 }
 

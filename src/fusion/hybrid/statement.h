@@ -49,9 +49,9 @@ public:
     Statement& operator<<(const Value& value);
     const std::string& text() const { return text_; }
 
-    // Runs it here, with the caller's rights and snapshot, from a plan that the backend keeps. There must be
-    // an SpiConnection.
-    Rows run() const;
+    // Runs it here, with the caller's rights and snapshot, from a plan that the backend keeps. Its columns
+    // must be of these types, and there must be an SpiConnection.
+    Rows run(std::span<const Oid> columns) const;
     // The tables that a plan for these values reads, and so not the partitions that it prunes.
     List* tables_read() const;
     ParamListInfoData* parameters() const;

@@ -4,16 +4,14 @@
 
 #include "fusion/hybrid/statement.h"
 #include "index/method.h"
+#include "pg/catalog.h"
 #include "pg/list.h"
 #include "planner/citus.h"
 
 extern "C" {
 #include "access/amapi.h"
 #include "access/genam.h"
-#include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_amop.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -24,11 +22,9 @@ extern "C" {
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/ruleutils.h"
-#include "utils/syscache.h"
 #include "utils/varlena.h"
 }
 
@@ -63,18 +59,13 @@ void check_unwritten(Oid foreign_table) {
             .with_hint("Commit first.");
 }
 
+// InvalidOid for a partitioned index whose first column cannot be searched, as no build has refused that.
 Oid ordering_operator(Relation index) {
-    return pg::call([&] {
-        CatCList* members = SearchSysCacheList1(AMOPSTRATEGY, ObjectIdGetDatum(index->rd_opfamily[0]));
-        Oid found = InvalidOid;
-        for (int i = 0; i < members->n_members; ++i) {
-            const auto& member = *reinterpret_cast<Form_pg_amop>(GETSTRUCT(&members->members[i]->tuple));
-            if (member.amoppurpose == AMOP_ORDER && member.amoplefttype == index->rd_opcintype[0])
-                found = member.amopopr;
-        }
-        ReleaseSysCacheList(members);
-        return found;
-    });
+    const auto orders = [&](const FormData_pg_amop& member) {
+        return member.amoppurpose == AMOP_ORDER && member.amoplefttype == index->rd_opcintype[0];
+    };
+    const auto found = pg::call([&] { return pg::find_operator(index->rd_opfamily[0], orders); });
+    return found ? found->amopopr : InvalidOid;
 }
 
 bool are_parallel_safe(List* expressions) {
@@ -95,10 +86,15 @@ SearchedIndex describe(Relation table, Relation index) {
     const AttrNumber column = index->rd_index->indkey.values[0];
     List* expressions = pg::call(RelationGetIndexExpressions, index);
     List* predicate = pg::call(RelationGetIndexPredicate, index);
+    std::string operand = column != InvalidAttrNumber
+                              ? quoted(NameStr(TupleDescAttr(table->rd_att, column - 1)->attname))
+                              : deparse(linitial(expressions));
+    // For a varchar or a domain, a user's operator in our schema would be a better match than ours.
+    if (TupleDescAttr(index->rd_att, 0)->atttypid != index->rd_opcintype[0])
+        operand += "::" + type_name(index->rd_opcintype[0]);
     return {RelationGetRelid(index),
             qualified(RelationGetNamespace(index), RelationGetRelationName(index)),
-            column != InvalidAttrNumber ? quoted(NameStr(TupleDescAttr(table->rd_att, column - 1)->attname))
-                                        : deparse(linitial(expressions)),
+            operand,
             index->rd_opcintype[0],
             TupleDescAttr(index->rd_att, 0)->atttypmod,
             ordering_operator(index),
@@ -111,20 +107,14 @@ bool is_of_kind(Relation index, bool for_vectors) {
     const index::Method* method = index::method_of(index);
     return method != nullptr && index->rd_index->indisvalid &&
            method->traits().is_approximate == for_vectors && index->rd_opcintype[0] != BITOID &&
-           index->rd_opcintype[0] != VARBITOID;
+           index->rd_opcintype[0] != VARBITOID && OidIsValid(ordering_operator(index));
 }
 
 // The name may be as it is stored, or as SQL would spell it.
 bool has_name(Relation index, const char* name) {
-    return std::strcmp(RelationGetRelationName(index), name) == 0 || pg::call([&] {
-               List* parts = NIL;
-               if (!SplitIdentifierString(pstrdup(name), '.', &parts) || parts == NIL ||
-                   list_length(parts) > 2)
-                   return false;
-               return std::strcmp(static_cast<char*>(llast(parts)), RelationGetRelationName(index)) == 0 &&
-                      (list_length(parts) == 1 ||
-                       get_namespace_oid(pg::item<char>(parts, 0), true) == RelationGetNamespace(index));
-           });
+    const std::string_view own = RelationGetRelationName(index);
+    const pg::GivenName given = pg::call(pg::GivenName::parse, name);
+    return own == name || (given.may_be_in(RelationGetNamespace(index)) && own == given.name);
 }
 
 }  // namespace
@@ -137,8 +127,8 @@ HybridTable::HybridTable(Oid table) {
         // A partition that is dropped meanwhile has no kind; none is locked unless it is to be read.
         if (has_children())
             descendants_ = find_all_inheritors(table, NoLock, nullptr);
-        for (int i = 0; i < list_length(descendants_); ++i)
-            is_sharded_ |= get_rel_relkind(list_nth_oid(descendants_, i)) == RELKIND_FOREIGN_TABLE;
+        for (const Oid descendant : pg::oids(descendants_))
+            is_sharded_ |= get_rel_relkind(descendant) == RELKIND_FOREIGN_TABLE;
         if (is_sharded_)
             descendants_ = find_all_inheritors(table, AccessShareLock, nullptr);
     });
@@ -159,8 +149,8 @@ bool HybridTable::is_parallel_safe() const {
     if (is_distributed_ || RelationUsesLocalBuffers(table_))
         return false;
     return pg::call([&] {
-        for (int i = 0; i < list_length(descendants_); ++i)
-            if (HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(list_nth_oid(descendants_, i)));
+        for (const Oid descendant : pg::oids(descendants_))
+            if (HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(descendant));
                 row == nullptr ||
                 reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->relpersistence == RELPERSISTENCE_TEMP)
                 return false;
@@ -215,9 +205,8 @@ std::vector<Column> HybridTable::key(const char* names) const {
 
 SearchedIndex HybridTable::find_index(bool for_vectors, const char* index_name) const {
     std::vector<SearchedIndex> found;
-    List* indexes = pg::call(RelationGetIndexList, table_);
-    for (int i = 0; i < list_length(indexes); ++i) {
-        Relation index = pg::call(index_open, list_nth_oid(indexes, i), AccessShareLock);
+    for (const Oid id : pg::oids(pg::call(RelationGetIndexList, table_))) {
+        Relation index = pg::call(index_open, id, AccessShareLock);
         // A partial index leaves rows out, so it is used only if it is asked for.
         if (is_of_kind(index, for_vectors) &&
             (index_name != nullptr ? has_name(index, index_name)
@@ -275,14 +264,12 @@ std::vector<Part> HybridTable::parts() const {
     if (!is_sharded_)
         return {whole()};
     std::vector<Part> parts;
-    for (int i = 0; i < list_length(descendants_); ++i) {
-        const Oid table = list_nth_oid(descendants_, i);
+    for (const Oid table : pg::oids(descendants_)) {
         const char kind = pg::call(get_rel_relkind, table);
         if (kind == RELKIND_FOREIGN_TABLE) {
             parts.push_back(remote_part(table));
         } else if (kind == RELKIND_RELATION) {
-            const std::string local =
-                qualified(pg::call(get_rel_namespace, table), pg::call(get_rel_name, table));
+            const std::string local = pg::call(pg::relation_name, table);
             parts.insert(parts.begin(), {table, InvalidOid, local, "ONLY " + local});
         }
     }

@@ -6,6 +6,8 @@
 #include <optional>
 #include <unordered_map>
 
+#include "pg/receiver.h"
+
 extern "C" {
 #include "access/parallel.h"
 #include "access/xact.h"
@@ -15,30 +17,31 @@ extern "C" {
 #include "optimizer/optimizer.h"
 #include "storage/proc.h"
 #include "tcop/tcopprot.h"
+#include "utils/builtins.h"
 }
 
 namespace braid::fusion {
 namespace {
 
-enum SharedKey : uint64 { kTextKey = 1, kParametersKey, kQueueKey };
+enum SharedKey : uint64 { kTextKey = 1, kParametersKey, kTypesKey, kQueueKey };
 constexpr size_t kQueueBytes = 256 * 1024;
 
 // A statement that a worker runs. Until it is finished, this backend is in parallel mode. After an error the
 // transaction's abort stops the worker.
 class Worker {
 public:
-    explicit Worker(const Statement& statement) {
+    Worker(const Statement& statement, std::span<const Oid> types) : types_(types) {
         ParamListInfo parameters = statement.parameters();
         const char* text = statement.text().c_str();
         pg::call([&] { launch(text, parameters); });
     }
 
     // Nothing if the server had no worker to spare.
-    std::optional<Rows> finish(std::span<const Oid> types) {
+    std::optional<Rows> finish() {
         std::optional<Rows> rows;
         if (context_->nworkers_launched > 0) {
-            rows.emplace(types.size());
-            TupleDesc columns = columns_of(types);
+            rows.emplace(types_.size());
+            TupleDesc columns = columns_of(types_);
             while (HeapTuple row = pg::call([&] { return receive(); }))
                 rows->add(row, columns);
         }
@@ -57,7 +60,9 @@ private:
         context_ = CreateParallelContext("$libdir/pg_braid", "braid_hybrid_worker", 1);
         const size_t text_bytes = std::strlen(text) + 1;
         const size_t parameter_bytes = EstimateParamListSpace(parameters);
-        for (const size_t bytes : {text_bytes, parameter_bytes, kQueueBytes}) {
+        const oidvector* types = buildoidvector(types_.data(), static_cast<int>(types_.size()));
+        const size_t type_bytes = VARSIZE(types);
+        for (const size_t bytes : {text_bytes, parameter_bytes, type_bytes, kQueueBytes}) {
             shm_toc_estimate_chunk(&context_->estimator, bytes);
             shm_toc_estimate_keys(&context_->estimator, 1);
         }
@@ -65,6 +70,7 @@ private:
         if (context_->seg == nullptr)
             return;
         std::memcpy(share(kTextKey, text_bytes), text, text_bytes);
+        std::memcpy(share(kTypesKey, type_bytes), types, type_bytes);
         char* serialized = share(kParametersKey, parameter_bytes);
         SerializeParamList(parameters, &serialized);
         shm_mq* queue = shm_mq_create(share(kQueueKey, kQueueBytes), kQueueBytes);
@@ -87,9 +93,34 @@ private:
         return row != nullptr ? heap_tuple_from_minimal_tuple(row) : nullptr;
     }
 
+    std::span<const Oid> types_;
     ParallelContext* context_ = nullptr;
     TupleQueueReader* reader_ = nullptr;
 };
+
+void work(dsm_segment* segment, shm_toc* toc) {
+    const auto find = [&](SharedKey key) { return pg::call(shm_toc_lookup, toc, key, false); };
+    auto* queue = static_cast<shm_mq*>(find(kQueueKey));
+    auto* parameters = static_cast<char*>(find(kParametersKey));
+    const auto* types = static_cast<const oidvector*>(find(kTypesKey));
+    debug_query_string = static_cast<const char*>(find(kTextKey));
+    DestReceiver* leader = pg::call([&] {
+        shm_mq_set_sender(queue, MyProc);
+        return CreateTupleQueueDestReceiver(shm_mq_attach(queue, segment, nullptr));
+    });
+    const auto send = [&](TupleTableSlot* row) { pg::call(leader->receiveSlot, row, leader); };
+    pg::RowReceiver receiver({types->values, static_cast<size_t>(types->dim1)}, send);
+    const SpiConnection connection;
+    pg::call([&] {
+        SPIExecuteOptions options{};
+        options.params = RestoreParamList(&parameters);
+        options.read_only = true;
+        options.dest = receiver.destination();
+        if (SPI_execute_extended(debug_query_string, &options) < 0)
+            elog(ERROR, "could not run \"%s\"", debug_query_string);
+        leader->rShutdown(leader);
+    });
+}
 
 using Clock = std::chrono::steady_clock;
 
@@ -150,7 +181,7 @@ BySide<Rows> run_both_sides(const BySide<const Statement*>& statements, std::spa
     BySide<Rows> rows;
     const auto run_here = [&](Side side) {
         const Clock::time_point start = Clock::now();
-        rows[side] = statements[side]->run();
+        rows[side] = statements[side]->run(types);
         history->note_side(side, start);
     };
     const Side quicker = history->quicker_side();
@@ -162,9 +193,9 @@ BySide<Rows> run_both_sides(const BySide<const Statement*>& statements, std::spa
         return rows;
     }
     const Clock::time_point start = Clock::now();
-    Worker worker(*statements[quicker]);
+    Worker worker(*statements[quicker], types);
     run_here(slower);
-    if (std::optional<Rows> found = worker.finish(types))
+    if (std::optional<Rows> found = worker.finish())
         rows[quicker] = *std::move(found);
     else
         run_here(quicker);
@@ -175,18 +206,5 @@ BySide<Rows> run_both_sides(const BySide<const Statement*>& statements, std::spa
 }  // namespace braid::fusion
 
 extern "C" PGDLLEXPORT void braid_hybrid_worker(dsm_segment* segment, shm_toc* toc) {
-    using namespace braid::fusion;
-    auto* queue = static_cast<shm_mq*>(shm_toc_lookup(toc, kQueueKey, false));
-    shm_mq_set_sender(queue, MyProc);
-    auto* parameters = static_cast<char*>(shm_toc_lookup(toc, kParametersKey, false));
-    const auto* text = static_cast<char*>(shm_toc_lookup(toc, kTextKey, false));
-    debug_query_string = text;
-    SPIExecuteOptions options{};
-    options.params = RestoreParamList(&parameters);
-    options.read_only = true;
-    options.dest = CreateTupleQueueDestReceiver(shm_mq_attach(queue, segment, nullptr));
-    SPI_connect();
-    if (SPI_execute_extended(text, &options) < 0)
-        elog(ERROR, "could not run \"%s\"", text);
-    SPI_finish();
+    braid::pg::fence([&] { braid::fusion::work(segment, toc); });
 }

@@ -3,19 +3,18 @@
 #include <algorithm>
 #include <numeric>
 
+#include "pg/array.h"
+#include "pg/catalog.h"
 #include "pg/detoast.h"
 
 extern "C" {
-#include "access/htup_details.h"
 #include "access/stratnum.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_enum.h"
 #include "catalog/pg_type.h"
-#include "utils/array.h"
 #include "utils/catcache.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 }
 
 namespace braid::index {
@@ -26,37 +25,12 @@ bool holds(const ScanKeyData& key, Datum value, Datum argument) {
         pg::call(FunctionCall2Coll, const_cast<FmgrInfo*>(&key.sk_func), key.sk_collation, value, argument));
 }
 
-std::vector<Datum> elements_but_nulls(Datum array_datum) {
-    Datum* values = nullptr;
-    bool* nulls = nullptr;
-    int count = 0;
-    pg::call([&] {
-        ArrayType* array = DatumGetArrayTypeP(array_datum);
-        int16 length = 0;
-        bool is_by_value = false;
-        char alignment = 0;
-        get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &is_by_value, &alignment);
-        deconstruct_array(array, ARR_ELEMTYPE(array), length, is_by_value, alignment, &values, &nulls,
-                          &count);
-    });
-    std::vector<Datum> elements;
-    for (int i = 0; i < count; ++i)
-        if (!nulls[i])
-            elements.push_back(values[i]);
-    return elements;
-}
-
 // Every label of the enum that `label` belongs to.
 std::vector<Datum> enum_values_beside(Datum label) {
     CatCList* rows = pg::call([&] {
-        // Adding a label locks no table, so the snapshot may see rows with one that the cache has not heard
-        // of.
+        // Adding a label locks no table, so the snapshot may see one that the cache has not heard of.
         AcceptInvalidationMessages();
-        HeapTuple row = SearchSysCache1(ENUMOID, label);
-        if (row == nullptr)
-            elog(ERROR, "cache lookup failed for enum label %u", DatumGetObjectId(label));
-        const Oid type = reinterpret_cast<Form_pg_enum>(GETSTRUCT(row))->enumtypid;
-        ReleaseSysCache(row);
+        const Oid type = pg::catalog_row<FormData_pg_enum>(ENUMOID, DatumGetObjectId(label)).enumtypid;
         return SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
     });
     std::vector<Datum> labels;
@@ -169,7 +143,7 @@ public:
         } else if ((key.sk_flags & SK_SEARCHNOTNULL) != 0) {
             add_range({0, null_});
         } else if ((key.sk_flags & SK_SEARCHARRAY) != 0) {
-            for (const Datum element : elements_but_nulls(key.sk_argument))
+            for (const Datum element : pg::array_elements(key.sk_argument))
                 add_comparison(element);
         } else {
             add_comparison(key.sk_argument);

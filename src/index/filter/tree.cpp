@@ -31,6 +31,11 @@ size_t position_for(pg::PageView page, Key key) {
     return std::ranges::upper_bound(later, key, {}, &Child::start) - later.begin();
 }
 
+// What a page keeps when it splits under rows that come in order. The rest of it is for updates.
+size_t nearly_all(size_t count) {
+    return count * 9 / 10;
+}
+
 void insert_bytes(pg::MutablePage page, size_t offset, std::span<const std::byte> bytes) {
     page.resize_body(page.body().size() + bytes.size());
     const std::span<std::byte> rest = page.body().subspan(offset);
@@ -47,6 +52,10 @@ void fill(pg::PageEdit& edit, const pg::LockedPage& page, uint32_t level, std::s
     const pg::MutablePage image = edit.init(page, kFilterTreePage, 0, 0);
     image.tag().label = level;
     insert_bytes(image, 0, body);
+}
+
+Error out_of_place(Relation index, BlockNumber block) {
+    return pg::corruption(index, strformat("Block %u is out of place in the filter tree.", block));
 }
 
 }  // namespace
@@ -78,7 +87,7 @@ pg::LockedPage FilterTree::lock_child(const pg::LockedPage& parent, size_t posit
         if (level_of(child) + 1 == level_of(parent))
             return child;
     }
-    throw pg::corruption(index_, strformat("Block %u is out of place in the filter tree.", block));
+    throw out_of_place(index_, block);
 }
 
 FilterTree::Found FilterTree::find(Key key, pg::Lock mode) const {
@@ -169,7 +178,7 @@ void FilterTree::make_room(Key key) const {
         const size_t position = position_for(*parent, key);
         pg::LockedPage page = lock_child(*parent, position, pg::Lock::exclusive);
         if (is_full(page))
-            return split(root, *parent, position, page);
+            return split(root, *parent, position, page, key);
         below_root = std::move(page);
     }
 }
@@ -187,25 +196,46 @@ void FilterTree::deepen(const pg::LockedPage& root) const {
 }
 
 void FilterTree::split(const pg::LockedPage& root, const pg::LockedPage& parent, size_t position,
-                       const pg::LockedPage& page) const {
+                       const pg::LockedPage& page, Key key) const {
     pg::PageEdit edit(index_, logging_);
     if (root.tag().next == parent.block() || root.tag().next == page.block())
         throw pg::corruption(index_, "A page of the filter tree is both in use and free.");
     const pg::LockedPage right = take_page(root, edit);
     const pg::MutablePage above = edit.modify(parent);
     const pg::MutablePage left = edit.modify(page);
-    const bool is_leaf = level_of(left) == 0;
-    const size_t item = is_leaf ? FilterLeaf(left, filter_width_).stride() : sizeof(Child);
-    const size_t half = left.body().size() / item / 2;
-    const Child added{is_leaf ? sort_leaf(left) : children_of(left)[half].start, right.block()};
-    fill(edit, right, level_of(left), left.body().subspan(half * item));
-    left.resize_body(half * item);
+    size_t kept_bytes = 0;
+    Child added{{}, right.block()};
+    if (level_of(left) == 0) {
+        sort_leaf(left);
+        const FilterLeaf leaf(left, filter_width_);
+        const size_t kept = rows_to_keep(leaf, key);
+        kept_bytes = kept * leaf.stride();
+        added.start = key_of(leaf, kept);
+    } else {
+        const size_t count = children_of(left).size();
+        const size_t kept = position_for(left, key) + 1 == count ? nearly_all(count) : count / 2;
+        kept_bytes = kept * sizeof(Child);
+        added.start = children_of(left)[kept].start;
+    }
+    fill(edit, right, level_of(left), left.body().subspan(kept_bytes));
+    left.resize_body(kept_bytes);
     insert_bytes(above, (position + 1) * sizeof(Child), std::as_bytes(std::span(&added, 1)));
     edit.commit();
 }
 
-// Returns the middle row's key.
-Key FilterTree::sort_leaf(pg::MutablePage page) const {
+// A table that only grows adds each row at the end of its group, and never comes back to a leaf's first half.
+size_t FilterTree::rows_to_keep(const FilterLeaf& sorted, Key key) const {
+    const size_t half = sorted.size() / 2;
+    size_t before = 0;
+    while (before < sorted.size() && key_of(sorted, before) < key)
+        ++before;
+    const bool ends_a_long_run =
+        before == sorted.size() || (before > half && key_of(sorted, before - half).group == key.group &&
+                                    key_of(sorted, before).group != key.group);
+    return ends_a_long_run ? std::min(before, nearly_all(sorted.size())) : half;
+}
+
+void FilterTree::sort_leaf(pg::MutablePage page) const {
     const FilterLeaf leaf(page, filter_width_);
     std::vector<std::pair<Key, size_t>> order;
     order.reserve(leaf.size());
@@ -216,7 +246,6 @@ Key FilterTree::sort_leaf(pg::MutablePage page) const {
     for (const auto& [key, position] : order)
         sorted.insert(sorted.end(), leaf.filter_bytes(position), leaf.filter_bytes(position + 1));
     std::ranges::copy(sorted, page.body().begin());
-    return order[order.size() / 2].first;
 }
 
 // Removing
@@ -247,32 +276,42 @@ void FilterTree::remove_dead(TidTest is_dead) const {
     }
 }
 
-// A neighbour takes over the leaf's range. No reader can be on its way to the leaf, which is free at once.
+// A neighbour takes over the range of the leaf, and of the pages above it that have no other child. No reader
+// can be on its way to those, so they are free at once.
 void FilterTree::unlink_if_empty(Key key) const {
-    const pg::LockedPage root = lock(root_, pg::Lock::exclusive);
-    std::optional<pg::LockedPage> below_root;
-    const pg::LockedPage* parent = &root;
-    for (; level_of(*parent) > 1; parent = &*below_root)
-        below_root = lock_child(*parent, position_for(*parent, key), pg::Lock::exclusive);
-    if (level_of(*parent) == 0 || children_of(*parent).size() == 1)
-        return;
-    const size_t position = position_for(*parent, key);
-    const pg::LockedPage leaf = lock_child(*parent, position, pg::Lock::exclusive);
-    if (!leaf.body().empty())
+    std::vector<pg::LockedPage> path;
+    path.push_back(lock(root_, pg::Lock::exclusive));
+    std::optional<size_t> fork;
+    while (level_of(path.back()) > 0) {
+        if (children_of(path.back()).size() > 1)
+            fork = path.size() - 1;
+        const size_t position = position_for(path.back(), key);
+        const BlockNumber child = children_of(path.back())[position].block;
+        if (std::ranges::count(path, child, &pg::LockedPage::block) > 0)
+            throw out_of_place(index_, child);
+        path.push_back(lock_child(path.back(), position, pg::Lock::exclusive));
+    }
+    // One record has room for every page on the way down, up to billions of rows.
+    if (!fork || !path.back().body().empty() ||
+        path.size() - *fork + (*fork > 0 ? 1 : 0) > pg::PageEdit::kMaxPages)
         return;
     pg::PageEdit edit(index_, logging_);
-    const BlockNumber next_free = std::exchange(edit.modify(root).tag().next, leaf.block());
-    const pg::MutablePage above = edit.modify(*parent);
-    const std::span<std::byte> rest = above.body().subspan(position * sizeof(Child));
+    BlockNumber& first_free = edit.modify(path.front()).tag().next;
+    const pg::MutablePage above = edit.modify(path[*fork]);
+    const std::span<std::byte> rest = above.body().subspan(position_for(above, key) * sizeof(Child));
     std::shift_left(rest.begin(), rest.end(), sizeof(Child));
     above.resize_body(above.body().size() - sizeof(Child));
-    edit.modify(leaf).tag().next = next_free;
+    for (const pg::LockedPage& page : std::span(path).subspan(*fork + 1))
+        edit.init(page, kFilterTreePage, 0, 0).tag().next = std::exchange(first_free, page.block());
     edit.commit();
 }
 
 // A search finds just the rows that lie in their leaf's range.
 void FilterTree::verify(EntryVisitor visit) const {
-    for (std::optional<Key> key = Key{}; key && exists();) {
+    if (!exists())
+        return;
+    IdSet<uint64_t> leaves;
+    for (std::optional<Key> key = Key{}; key;) {
         check_interrupts();
         const Found found = find(*key, pg::Lock::share);
         const FilterLeaf leaf(found.leaf, filter_width_);
@@ -282,7 +321,16 @@ void FilterTree::verify(EntryVisitor visit) const {
                                                        found.leaf.block()));
             visit(leaf[position].tid, leaf.filter_bytes(position));
         }
+        leaves.insert(found.leaf.block());
         key = found.next;
+    }
+    for (BlockNumber block = lock(root_, pg::Lock::share).tag().next; block != InvalidBlockNumber;) {
+        check_interrupts();
+        const pg::LockedPage page = lock(block, pg::Lock::share);
+        if (!page.body().empty() || !leaves.insert(block))
+            throw pg::corruption(index_,
+                                 strformat("Block %u of the filter tree is both in use and free.", block));
+        block = page.tag().next;
     }
 }
 

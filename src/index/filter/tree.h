@@ -82,8 +82,9 @@ private:
     void make_room(Key key) const;
     void deepen(const pg::LockedPage& root) const;
     void split(const pg::LockedPage& root, const pg::LockedPage& parent, size_t position,
-               const pg::LockedPage& page) const;
-    Key sort_leaf(pg::MutablePage page) const;
+               const pg::LockedPage& page, Key key) const;
+    void sort_leaf(pg::MutablePage page) const;
+    size_t rows_to_keep(const FilterLeaf& sorted, Key key) const;
     void unlink_if_empty(Key key) const;
 
     Relation index_;

@@ -3,7 +3,9 @@
 #include <string_view>
 
 #include "index/inspect/exact_search.h"
-#include "pg/memory.h"
+#include "pg/array.h"
+#include "pg/catalog.h"
+#include "pg/receiver.h"
 
 extern "C" {
 #include "catalog/namespace.h"
@@ -42,18 +44,19 @@ const MetricName& metric_named(const char* name) {
         .with_hint("The metrics are l2, inner_product, cosine, l1, hamming and jaccard.");
 }
 
+// Only for these types and metrics is the operator sure to be ours.
 Oid distance_function(Oid schema, const MetricName& metric, Oid type) {
     if (type == VARBITOID)
         type = BITOID;
-    const Oid found = pg::call([&] {
-        List* name = lappend(NIL, makeString(get_namespace_name(schema)));
-        return OpernameGetOprid(lappend(name, makeString(pstrdup(metric.operator_name))), type, type);
-    });
-    if (!OidIsValid(found))
+    if ((type == BITOID) != (metric.metric == Metric::hamming || metric.metric == Metric::jaccard))
         throw Error(
             ERRCODE_UNDEFINED_FUNCTION,
             strformat("type %s has no %s distance", pg::call(format_type_be, type), metric.name.data()));
-    return pg::call(get_opcode, found);
+    return pg::call([&] {
+        List* name = lappend(NIL, makeString(get_namespace_name(schema)));
+        return get_opcode(
+            OpernameGetOprid(lappend(name, makeString(pstrdup(metric.operator_name))), type, type));
+    });
 }
 
 // Returns the query that reads the column, having checked its type.
@@ -61,8 +64,7 @@ std::string rows_query(Oid table, const char* column, Oid query_type) {
     const char* name = pg::call(get_rel_name, table);
     if (name == nullptr)
         throw Error(ERRCODE_UNDEFINED_TABLE, strformat("relation with OID %u does not exist", table));
-    const char kind = pg::call(get_rel_relkind, table);
-    if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_MATVIEW)
+    if (!pg::call(pg::is_table, table))
         throw Error(ERRCODE_WRONG_OBJECT_TYPE,
                     strformat("\"%s\" is not a table or a materialized view", name));
     const AttrNumber number = pg::call(get_attnum, table, column);
@@ -74,50 +76,23 @@ std::string rows_query(Oid table, const char* column, Oid query_type) {
         throw Error(ERRCODE_DATATYPE_MISMATCH,
                     strformat("column \"%s\" is of type %s, but the queries are of type %s", column,
                               pg::call(format_type_be, type), pg::call(format_type_be, query_type)));
-    const char* qualified = pg::call(
-        [&] { return quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)), name); });
-    return strformat("SELECT tableoid, ctid, %s FROM %s", pg::call(quote_identifier, column), qualified);
+    return strformat("SELECT tableoid, ctid, %s FROM %s", pg::call(quote_identifier, column),
+                     pg::call(pg::relation_name, table));
 }
 
-// Hands the query's rows to the search as the executor makes them.
-struct RowReceiver {
-    DestReceiver callbacks;
-    ExactSearch* search;
-    MemoryContext row_memory;
-    Oid type;
-
-    static RowReceiver& of(DestReceiver* self) { return *reinterpret_cast<RowReceiver*>(self); }
-
-    // The column was checked before the table was locked.
-    static void start(DestReceiver* self, int, TupleDesc columns) {
-        if (getBaseType(TupleDescAttr(columns, 2)->atttypid) != of(self).type)
-            pg::fence([] { throw Error(ERRCODE_DATATYPE_MISMATCH, "the column's type has changed"); });
-    }
-
-    static bool receive(TupleTableSlot* slot, DestReceiver* self) {
-        slot_getallattrs(slot);
-        if (slot->tts_isnull[2])
-            return true;
-        pg::fence([&] {
-            const pg::InContext in_row(of(self).row_memory);
-            const auto* tid = reinterpret_cast<const ItemPointerData*>(DatumGetPointer(slot->tts_values[1]));
-            of(self).search->add({DatumGetObjectId(slot->tts_values[0]), *tid}, slot->tts_values[2]);
-        });
-        MemoryContextReset(of(self).row_memory);
-        return true;
-    }
-};
-
 void read_rows(const std::string& query, Oid type, ExactSearch& search) {
-    const pg::ScratchContext row_memory;
-    const auto nothing = [](DestReceiver*) {};
-    RowReceiver receiver{{RowReceiver::receive, RowReceiver::start, nothing, nothing, DestTuplestore},
-                         &search,
-                         row_memory.get(),
-                         type};
+    const std::array<Oid, 3> types{OIDOID, TIDOID, type};
+    const auto add = [&](const TupleTableSlot* row) {
+        const Datum* values = row->tts_values;
+        if (!row->tts_isnull[1] && !row->tts_isnull[2])
+            search.add(
+                {DatumGetObjectId(values[0]), *reinterpret_cast<ItemPointer>(DatumGetPointer(values[1]))},
+                values[2]);
+    };
+    pg::RowReceiver receiver(types, add);
     SPIExecuteOptions options{};
     options.read_only = true;
-    options.dest = &receiver.callbacks;
+    options.dest = receiver.destination();
     pg::call([&] {
         SPI_connect();
         if (const int status = SPI_execute_plan_extended(SPI_prepare(query.c_str(), 0, nullptr), &options);
@@ -138,21 +113,9 @@ BRAID_FUNCTION(braid_exact_knn) {
         distance_function(pg::call(get_func_namespace, fcinfo->flinfo->fn_oid), metric, type);
     const std::string query = rows_query(PG_GETARG_OID(0), NameStr(*PG_GETARG_NAME(1)), type);
 
-    Datum* elements = nullptr;
-    bool* nulls = nullptr;
-    int count = 0;
-    pg::call(deconstruct_array, array, ARR_ELEMTYPE(array), -1, false, TYPALIGN_INT, &elements, &nulls,
-             &count);
-    check_result_size(count, PG_GETARG_INT32(3));
-    std::vector<Datum> queries;
+    check_result_size(pg::call(ArrayGetNItems, ARR_NDIM(array), ARR_DIMS(array)), PG_GETARG_INT32(3));
     std::vector<int> numbers;
-    for (int i = 0; i < count; ++i) {
-        if (!nulls[i]) {
-            queries.push_back(elements[i]);
-            numbers.push_back(i + 1);
-        }
-    }
-
+    std::vector<Datum> queries = pg::array_elements(PointerGetDatum(array), &numbers);
     ExactSearch search(vector_type, metric.metric, distance, std::move(queries), PG_GETARG_INT32(3));
     read_rows(query, type, search);
     auto nearest = search.finish();

@@ -1,5 +1,6 @@
 #include "index/inspect/open_index.h"
 
+#include "index/table/expression_guard.h"
 #include "pg/compat.h"
 #include "pg/row_visitor.h"
 
@@ -9,7 +10,6 @@ extern "C" {
 #include "catalog/index.h"
 #include "nodes/execnodes.h"
 #include "utils/acl.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
@@ -46,6 +46,17 @@ void check_right(Oid table, OpenIndex::Right right) {
 
 }  // namespace
 
+void check_readable(Relation index) {
+    if (RELATION_IS_OTHER_TEMP(index))
+        throw Error(ERRCODE_FEATURE_NOT_SUPPORTED, "cannot access temporary indexes of other sessions");
+    if (!index->rd_index->indisvalid)
+        throw Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                    strformat("index \"%s\" is not valid", RelationGetRelationName(index)))
+            .with_hint("REINDEX or drop it.");
+    if (!RelationIsPermanent(index) && RecoveryInProgress())
+        throw Error(ERRCODE_FEATURE_NOT_SUPPORTED, "cannot access unlogged indexes during recovery");
+}
+
 OpenIndex::OpenIndex(Oid index, Right right, LOCKMODE lock) : lock_(lock) {
     const Oid table = pg::call(IndexGetRelation, index, true);
     if (!OidIsValid(table) || pg::call(get_rel_relkind, index) != RELKIND_INDEX)
@@ -55,14 +66,7 @@ OpenIndex::OpenIndex(Oid index, Right right, LOCKMODE lock) : lock_(lock) {
     index_ = pg::call(index_open, index, lock);
     if (method_of(index_) == nullptr || index_->rd_index->indrelid != table)
         throw not_ours(index);
-    if (RELATION_IS_OTHER_TEMP(index_))
-        throw Error(ERRCODE_FEATURE_NOT_SUPPORTED, "cannot access temporary indexes of other sessions");
-    if (!index_->rd_index->indisvalid)
-        throw Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                    strformat("index \"%s\" is not valid", RelationGetRelationName(index_)))
-            .with_hint("REINDEX or drop it.");
-    if (!RelationIsPermanent(index_) && RecoveryInProgress())
-        throw Error(ERRCODE_FEATURE_NOT_SUPPORTED, "cannot access unlogged indexes during recovery");
+    check_readable(index_);
 }
 
 // After an error, transaction abort restores the user and the settings.
@@ -71,14 +75,9 @@ void OpenIndex::as_owner(FunctionRef<void()> body) const {
     int security = 0;
     GetUserIdAndSecContext(&user, &security);
     SetUserIdAndSecContext(heap_->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
-    const int settings = NewGUCNestLevel();
-    // Or the caller's own functions could stand in for those that the owner's code names.
-    pg::call(set_config_option, "search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
-             GUC_ACTION_SAVE, true, 0, false);
     // The cached expressions have SQL functions inlined, as the caller's search_path resolved them.
     index_->rd_indexprs = index_->rd_indpred = NIL;
-    body();
-    pg::call(AtEOXact_GUC, false, settings);
+    pg::call(on_search_path, "pg_catalog, pg_temp", body);
     SetUserIdAndSecContext(user, security);
 }
 

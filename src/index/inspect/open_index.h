@@ -8,6 +8,9 @@ extern "C" {
 
 namespace braid::index {
 
+// Refuses an index whose pages may be incomplete, or are not this session's to read.
+void check_readable(Relation index);
+
 // One of our indexes and its table, opened for a function that a user called with the index's name.
 class OpenIndex {
 public:

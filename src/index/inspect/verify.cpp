@@ -1,4 +1,4 @@
-// braid_index_info and braid_verify.
+// braid_verify: the method checks its own pages, and this file its rows against the table's.
 #include <algorithm>
 #include <vector>
 
@@ -7,9 +7,7 @@
 #include "index/inspect/open_index.h"
 
 extern "C" {
-#include "access/htup_details.h"
 #include "access/tableam.h"
-#include "commands/defrem.h"
 #include "common/hashfn.h"
 #include "utils/snapmgr.h"
 }
@@ -104,15 +102,6 @@ private:
 };
 
 }  // namespace
-
-BRAID_FUNCTION(braid_index_info) {
-    const OpenIndex opened(PG_GETARG_OID(0), OpenIndex::Right::reader);
-    Report report;
-    report.add_text("method", pg::call(get_am_name, opened.index()->rd_rel->relam));
-    report.add_number("bytes", static_cast<double>(pg::page_count(opened.index())) * BLCKSZ);
-    opened.method().describe(opened.index(), report);
-    return report.finish();
-}
 
 BRAID_FUNCTION(braid_verify) {
     const OpenIndex opened(PG_GETARG_OID(0), OpenIndex::Right::owner, ShareLock);

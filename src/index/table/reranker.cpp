@@ -7,7 +7,7 @@
 
 #include "core/vector/metric.h"
 #include "index/table/row_reader.h"
-#include "types/vector/function.h"
+#include "pg/detoast.h"
 
 namespace braid::index {
 namespace {

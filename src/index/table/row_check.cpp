@@ -3,7 +3,6 @@
 #include "pg/page.h"
 
 extern "C" {
-#include "access/htup_details.h"
 #include "access/tableam.h"
 }
 

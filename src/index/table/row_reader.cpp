@@ -1,9 +1,10 @@
 #include "index/table/row_reader.h"
 
+#include "pg/memory.h"
+
 extern "C" {
 #include "access/tableam.h"
 #include "executor/executor.h"
-#include "utils/memutils.h"
 }
 
 namespace braid::index {
@@ -14,8 +15,7 @@ RowReader::RowReader(Relation heap, Relation index, Snapshot snapshot)
         fetcher_.emplace(heap, snapshot);
         slot_ = table_slot_create(heap, nullptr);
         next_slot_ = table_slot_create(heap, nullptr);
-        row_memory_ =
-            AllocSetContextCreateInternal(CurrentMemoryContext, "pg_braid row", ALLOCSET_DEFAULT_SIZES);
+        row_memory_ = pg::new_context(CurrentMemoryContext, "pg_braid row");
         if (column_ != InvalidAttrNumber)
             return;
         executor_ = CreateExecutorState();

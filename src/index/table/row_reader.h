@@ -14,7 +14,6 @@ extern "C" {
 
 struct EState;
 struct ExprState;
-
 struct TupleTableSlot;
 
 namespace braid::index {

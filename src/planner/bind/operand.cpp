@@ -1,9 +1,11 @@
-#include <algorithm>
+#include "planner/bind/operand.h"
 
 #include "bm25/prose_notice.h"
 #include "bm25/reader.h"
+#include "pg/catalog.h"
 #include "pg/compat.h"
-#include "planner/bind/bind.h"
+#include "pg/list.h"
+#include "planner/bind/text_index.h"
 
 extern "C" {
 #include "access/table.h"
@@ -56,11 +58,9 @@ Node* trace_output(Query* query, AttrNumber column, List* around, Trace& state) 
 
 Query* find_cte(const RangeTblEntry& entry, List* queries) {
     List* ctes = queries != NIL ? static_cast<Query*>(linitial(queries))->cteList : NIL;
-    for (int i = 0; i < list_length(ctes); ++i) {
-        if (auto* cte = static_cast<CommonTableExpr*>(list_nth(ctes, i));
-            std::strcmp(cte->ctename, entry.ctename) == 0)
+    for (const CommonTableExpr* cte : pg::items<CommonTableExpr>(ctes))
+        if (std::strcmp(cte->ctename, entry.ctename) == 0)
             return reinterpret_cast<Query*>(cte->ctequery);
-    }
     return nullptr;
 }
 
@@ -127,9 +127,8 @@ bool is_on(Relation index, Node* expression) {
 // Calls `visit` with each valid bm25 index of the table.
 void visit_indexes(Oid table, FunctionRef<void(Relation)> visit) {
     Relation heap = pg::call(table_open, table, AccessShareLock);
-    List* all = pg::call(RelationGetIndexList, heap);
-    for (int i = 0; i < list_length(all); ++i) {
-        Relation index = pg::call(index_open, list_nth_oid(all, i), AccessShareLock);
+    for (const Oid id : pg::oids(pg::call(RelationGetIndexList, heap))) {
+        Relation index = pg::call(index_open, id, AccessShareLock);
         if (bm25::is_bm25(index) && index->rd_index->indisvalid)
             visit(index);
         pg::call(index_close, index, NoLock);
@@ -195,7 +194,7 @@ Oid index_for(const Operand& operand, bool must_choose) {
 
     const std::vector<Oid>& found = whole.empty() ? partial : whole;
     for (size_t i = 1; i < found.size(); ++i) {
-        if (whole.empty() || !binding_of(found[i]).scores_like(binding_of(found[0]))) {
+        if (whole.empty() || !TextIndex(found[i]).binding().scores_like(TextIndex(found[0]).binding())) {
             if (!must_choose)
                 return InvalidOid;
             const char* first = pg::call(get_rel_name, found[0]);
@@ -210,8 +209,7 @@ Oid index_for(const Operand& operand, bool must_choose) {
 }
 
 Error no_index_error(const Operand& operand) {
-    const char kind = OidIsValid(operand.table) ? pg::call(get_rel_relkind, operand.table) : '\0';
-    if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_MATVIEW)
+    if (!pg::call(pg::is_table, operand.table))
         return types::unbound_query_error();
     const char* table = pg::call(
         [&] { return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(operand.table))); });

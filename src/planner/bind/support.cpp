@@ -1,14 +1,15 @@
 // The planner support function of `<@>`, `@@@`, bm25_highlight and the constructors that name an index.
 #include <array>
 
+#include "pg/catalog.h"
 #include "pg/list.h"
-#include "planner/bind/bind.h"
+#include "planner/bind/operand.h"
+#include "planner/bind/statement.h"
+#include "planner/bind/text_index.h"
 #include "planner/citus.h"
 #include "types/text/datum.h"
 
 extern "C" {
-#include "access/htup_details.h"
-#include "catalog/pg_language.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -21,7 +22,6 @@ extern "C" {
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
-#include "utils/syscache.h"
 }
 
 namespace braid::planner {
@@ -38,29 +38,15 @@ const Const* as_value(Node* node) {
 class Extension {
 public:
     explicit Extension(Oid any_function)
-        : schema_(pg::call(get_func_namespace, any_function)), query_type_(pg::call([&] {
-              return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("bm25query"),
-                                     ObjectIdGetDatum(schema_));
-          })) {}
+        : schema_(pg::call(get_func_namespace, any_function)),
+          query_type_(pg::call(pg::type_named, schema_, "bm25query")) {}
 
     Oid query_type() const { return query_type_; }
 
-    // The name of the function that the node calls, if it is ours. Any user may put a function of the same
-    // name in our schema, but only a superuser one in C.
+    // The name of the function that the node calls, if it is ours.
     std::string_view function_of(Node* node) const {
         const auto* call = BRAID_NODE_IF(FuncExpr, node);
-        if (call == nullptr)
-            return {};
-        return pg::call([&] {
-            HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
-            if (row == nullptr)
-                elog(ERROR, "cache lookup failed for function %u", call->funcid);
-            const auto& function = *reinterpret_cast<Form_pg_proc>(GETSTRUCT(row));
-            const bool is_ours = function.pronamespace == schema_ && function.prolang == ClanguageId;
-            const char* name = is_ours ? pstrdup(NameStr(function.proname)) : "";
-            ReleaseSysCache(row);
-            return name;
-        });
+        return call != nullptr ? pg::call(pg::c_function_name, call->funcid, schema_) : "";
     }
 
     Node* call(const char* name, std::span<Node* const> arguments) const {
@@ -118,13 +104,6 @@ void replan_after_config_changes() {
 
 Node* text_constant(std::string_view text) {
     return as_node(pg::call(makeConst, TEXTOID, -1, InvalidOid, -1, types::text_datum(text), false, false));
-}
-
-Node* name_constant(Oid relation) {
-    return text_constant(pg::call([&] {
-        return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
-                                          get_rel_name(relation));
-    }));
 }
 
 // Rewrites the query argument of one call.
@@ -216,11 +195,13 @@ private:
         // and to say what to write.
         if (use_ == Use::score && is_citus_table(operand_.table))
             return is_unbound_
-                       ? extension_.call("to_bm25query", std::array{text_constant(""), name_constant(index)})
+                       ? extension_.call(
+                             "to_bm25query",
+                             std::array{text_constant(""), text_constant(pg::call(pg::relation_name, index))})
                        : nullptr;
         if (use_ == Use::score)
             return at_run_time({query_, oid_constant(REGCLASSOID, index)});
-        types::Bm25Query model{text::Syntax::any_word, "", binding_of(index)};
+        types::Bm25Query model{text::Syntax::any_word, "", TextIndex(index).binding()};
         // A rebuild may change the analyzer.
         pg::call([&] { root_->glob->relationOids = lappend_oid(root_->glob->relationOids, index); });
         if (!model.binding->analysis.text_config.empty())
@@ -233,11 +214,10 @@ private:
         return extension_.constant(query);
     }
 
-    // SQL has no way to write a value of type internal, so no user can make this call with another's role.
     Node* at_run_time(std::vector<Node*> arguments) {
         arguments.push_back(pg::call(makeBoolConst, operand_.has_children, false));
         arguments.push_back(oid_constant(OIDOID, operand_.role));
-        arguments.push_back(as_node(pg::call(makeNullConst, INTERNALOID, -1, InvalidOid)));
+        arguments.push_back(as_node(pg::call(makeNullConst, INTERNALOID, kPlannerMark, InvalidOid)));
         // The planner has already looked for what workers cannot run, and found none of this.
         if (root_->glob->maxParallelHazard == PROPARALLEL_SAFE)
             root_->glob->maxParallelHazard = PROPARALLEL_RESTRICTED;
@@ -256,10 +236,9 @@ private:
 // False for what PL/pgSQL may run as a simple expression, whose calls outlive their statements.
 bool needs_executor(const PlannerInfo& root) {
     List* sources = root.parse != nullptr ? root.parse->rtable : NIL;
-    for (int i = 0; i < list_length(sources); ++i) {
-        if (pg::item<RangeTblEntry>(sources, i)->rtekind != RTE_RESULT)
+    for (const RangeTblEntry* source : pg::items<RangeTblEntry>(sources))
+        if (source->rtekind != RTE_RESULT)
             return true;
-    }
     return root.parent_root != nullptr;
 }
 

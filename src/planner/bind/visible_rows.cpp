@@ -60,10 +60,11 @@ void VisibleRows::Table::add(ItemPointerData tid, std::optional<std::string> lab
         labels.reset();
 }
 
-VisibleRows::VisibleRows(const VisibleTable& table, Relation index) {
+VisibleRows::VisibleRows(const VisibleTable& table) {
+    Relation index = table.opened.index();
     const pg::ScratchContext query_memory;
     const pg::InContext in_query(query_memory.get());
-    const Oid heap = RelationGetRelid(table.heap);
+    const Oid heap = RelationGetRelid(table.opened.heap());
     const AttrNumber labelled = IndexRelationGetNumberOfKeyAttributes(index) > 1
                                     ? index->rd_index->indkey.values[1]
                                     : InvalidAttrNumber;
@@ -72,7 +73,7 @@ VisibleRows::VisibleRows(const VisibleTable& table, Relation index) {
                                 column_of(heap, SelfItemPointerAttributeNumber));
         return labelled != InvalidAttrNumber ? lappend(address, column_of(heap, labelled)) : address;
     });
-    table.select(columns, IndexedValue::of(index).predicate, [&](const Datum* values, const bool* nulls) {
+    table.select(columns, [&](const Datum* values, const bool* nulls) {
         if (++uncounted_ > kMostRows) {
             tables_.clear();
             return;

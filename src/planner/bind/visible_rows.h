@@ -6,13 +6,13 @@
 #include <set>
 
 #include "index/filter/filter.h"
-#include "planner/bind/bind.h"
+#include "planner/bind/count.h"
 
 namespace braid::planner {
 
 class VisibleRows {
 public:
-    VisibleRows(const VisibleTable& table, Relation index);
+    explicit VisibleRows(const VisibleTable& table);
 
     // Counts those of the rows that one index, or one partition of it, holds. False if no more need be asked,
     // because all are counted or because this way will not do.

@@ -3,21 +3,16 @@
 #include <cmath>
 
 #include "core/vector/metric.h"
+#include "pg/catalog.h"
 #include "pg/list.h"
 
 extern "C" {
-#include "access/htup_details.h"
-#include "catalog/pg_amop.h"
-#include "catalog/pg_language.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
-#include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 }
 
 namespace braid::planner {
@@ -48,35 +43,25 @@ struct Call {
     Expr* argument(int position) const { return pg::item<Expr>(arguments, position); }
 };
 
-// A user may have made a function of the same name in the extension's schema, but not in C.
-bool is_written_in_c(Oid function) {
-    HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
-    return reinterpret_cast<Form_pg_proc>(GETSTRUCT(row))->prolang == ClanguageId;
-}
-
 bool is_inner_product(Oid function, const FormData_pg_amop& member) {
     return member.amopstrategy == static_cast<int>(Metric::inner_product) &&
-           std::strcmp(get_func_name(function), "inner_product") == 0 &&
-           get_func_namespace(function) == get_func_namespace(get_opcode(member.amopopr)) &&
-           is_written_in_c(function);
+           pg::c_function_name(function, get_func_namespace(get_opcode(member.amopopr))) == "inner_product";
 }
 
 // Fills in the operator whose value the call gives.
 bool find_operator(const IndexOptInfo& index, const Call& call, Distance& distance) {
-    CatCList* members = SearchSysCacheList1(AMOPSTRATEGY, ObjectIdGetDatum(index.opfamily[0]));
-    for (int i = 0; i < members->n_members && !OidIsValid(distance.ordering_operator); ++i) {
-        const auto& member = *reinterpret_cast<Form_pg_amop>(GETSTRUCT(&members->members[i]->tuple));
-        if (member.amoppurpose != AMOP_ORDER)
-            continue;
-        const bool is_same = get_opcode(member.amopopr) == call.function;
-        if (is_same || (getBaseType(exprType(pg::as_node(distance.argument))) == member.amoprighttype &&
-                        is_inner_product(call.function, member))) {
-            distance.ordering_operator = member.amopopr;
-            distance.is_negated = !is_same;
-        }
-    }
-    ReleaseSysCacheList(members);
-    return OidIsValid(distance.ordering_operator);
+    const auto gives_the_value = [&](const FormData_pg_amop& member) {
+        return member.amoppurpose == AMOP_ORDER &&
+               (get_opcode(member.amopopr) == call.function ||
+                (getBaseType(exprType(pg::as_node(distance.argument))) == member.amoprighttype &&
+                 is_inner_product(call.function, member)));
+    };
+    const std::optional<FormData_pg_amop> member = pg::find_operator(index.opfamily[0], gives_the_value);
+    if (!member)
+        return false;
+    distance.ordering_operator = member->amopopr;
+    distance.is_negated = get_opcode(member->amopopr) != call.function;
+    return true;
 }
 
 std::optional<Distance> match_distance(IndexOptInfo* index, Expr* expression) {
@@ -129,11 +114,20 @@ std::optional<Step> match_step(const Call& call) {
     return std::nullopt;
 }
 
+// A radius is tested before a policy is. A bound that ran the user's code could count the hidden rows in it.
+bool is_safe_bound(const PlannerInfo& root, Expr* bound) {
+    if (root.qual_security_level == 0)
+        return is_fixed_for_scan(bound);
+    const auto* parameter = BRAID_NODE_IF(Param, bound);
+    return IsA(bound, Const) || (parameter != nullptr && parameter->paramkind == PARAM_EXTERN);
+}
+
 }  // namespace
 
 bool is_fixed_for_scan(Expr* expression) {
     return !contain_var_clause(pg::as_node(expression)) &&
-           !contain_volatile_functions(pg::as_node(expression));
+           !contain_volatile_functions(pg::as_node(expression)) &&
+           !expression_returns_set(pg::as_node(expression));
 }
 
 std::optional<Trend> match_trend(IndexOptInfo* index, Expr* expression) {
@@ -151,7 +145,7 @@ std::optional<Trend> match_trend(IndexOptInfo* index, Expr* expression) {
     return std::nullopt;
 }
 
-std::optional<Distance> match_radius(IndexOptInfo* index, Expr* condition) {
+std::optional<Distance> match_radius(const PlannerInfo& root, IndexOptInfo* index, Expr* condition) {
     const Call call(condition);
     const Oid test = call.function;
     const bool is_less = test == F_FLOAT8LT || test == F_FLOAT8LE || test == F_FLOAT84LT ||
@@ -162,7 +156,7 @@ std::optional<Distance> match_radius(IndexOptInfo* index, Expr* condition) {
         return std::nullopt;
     for (const int side : {0, 1}) {
         const std::optional<Trend> trend = match_trend(index, call.argument(side));
-        if (trend && trend->rises == (is_less == (side == 0)) && is_fixed_for_scan(call.argument(1 - side)))
+        if (trend && trend->rises == (is_less == (side == 0)) && is_safe_bound(root, call.argument(1 - side)))
             return trend->distance;
     }
     return std::nullopt;

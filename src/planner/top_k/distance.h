@@ -32,7 +32,7 @@ struct Trend {
 std::optional<Trend> match_trend(IndexOptInfo* index, Expr* expression);
 
 // The distance on which the condition is an upper bound: no farther row passes, unless its distance is NaN.
-std::optional<Distance> match_radius(IndexOptInfo* index, Expr* condition);
+std::optional<Distance> match_radius(const PlannerInfo& root, IndexOptInfo* index, Expr* condition);
 
 // It has one value for a whole scan of the index's table.
 bool is_fixed_for_scan(Expr* expression);

@@ -1,23 +1,24 @@
 // The executor's callbacks for a TopK node. No frame below them holds an object with a destructor, so the
 // server is called directly, and the fences are there for std::bad_alloc.
+#include <algorithm>
 #include <limits>
 
+#include "bm25/reader.h"
 #include "index/scan.h"
 #include "pg/compat.h"
 #include "pg/memory.h"
 #include "planner/top_k/search.h"
+#include "types/text/bm25query.h"
 
 extern "C" {
 #include "access/relscan.h"
-#include "commands/explain.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
-#if __has_include("commands/explain_format.h")
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
+
+#include BRAID_EXPLAIN_FORMAT_H
+#include BRAID_EXPLAIN_STATE_H
 }
 
 namespace braid::planner {
@@ -143,6 +144,19 @@ private:
         return std::max(1.0, rows) + settings_.extra_rows;
     }
 
+    // A query for another analyzer is applied to the rows themselves. A user's own text search configuration
+    // can be made to fail on one, and so tell that a hidden row was found.
+    bool must_avoid_index() const {
+        if (!settings_.is_under_policy || settings_.is_approximate)
+            return false;
+        return std::any_of(keys_, keys_ + list_length(arguments_), [&](const ScanKeyData& key) {
+            if (key.sk_attno != 1 || (key.sk_flags & SK_ISNULL) != 0)
+                return false;
+            const auto binding = types::Bm25Query::from_datum(key.sk_argument).binding;
+            return binding && binding->analysis != bm25::IndexReader::of(scan_->indexRelation)->analysis();
+        });
+    }
+
     TopKSearch& search() {
         if (search_)
             return *search_;
@@ -155,7 +169,7 @@ private:
         }
         evaluate_keys();
         return search_.emplace(TopKSearch::Inputs{settings_, rows_, &state_->ss.ps, scan_, keys_, bitmap_,
-                                                  wanted_rows(), strategies_});
+                                                  wanted_rows(), must_avoid_index(), strategies_});
     }
 
     // When the executor rechecks a row that another transaction changed, that row is all there is to give,

@@ -1,5 +1,7 @@
 // Offers the planner a TopK node for each of our indexes that can serve the query's order or radius.
 // Nothing here has a destructor or throws, so the server is called directly.
+#include "planner/top_k/path.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -7,19 +9,13 @@
 
 #include "core/vector/metric.h"
 #include "pg/compat.h"
-#include "planner/top_k/distance.h"
-#include "planner/top_k/row_picker.h"
 
 extern "C" {
-#include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
-#include "optimizer/restrictinfo.h"
-#include "optimizer/tlist.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 }
@@ -38,27 +34,6 @@ constexpr double kAssumedRows = 10;
 
 bool is_enabled = true;
 set_rel_pathlist_hook_type previous_hook = nullptr;
-
-// What the path hands on to its plan. It lives in the planner's memory.
-struct TopKPath {
-    CustomPath custom;
-    TopKSettings settings;
-    Distance distance;
-    IndexOptInfo* index;
-    std::optional<RowPicker> picker;
-    // Packed key shapes.
-    List* keys;
-    // The RestrictInfos that need no test once the index has given a row.
-    List* served;
-    List* lists[static_cast<int>(TopKList::count)];
-
-    List*& list(TopKList which) { return lists[static_cast<int>(which)]; }
-    void add(TopKList which, void* expression) { list(which) = lappend(list(which), expression); }
-    void add_key(const KeyShape& shape, Expr* argument) {
-        keys = lappend(keys, TopKPlan::pack(&shape, sizeof shape));
-        add(TopKList::arguments, argument);
-    }
-};
 
 Cost cost_per_row(PlannerInfo* root, void* expression) {
     QualCost cost;
@@ -90,47 +65,7 @@ void drop_plain_ordered_scans(const IndexOptInfo* index) {
     index->rel->pathlist = kept;
 }
 
-List* make_scan_columns(RelOptInfo* rel, TopKPath& path) {
-    List* sources = list_make3(rel->reltarget->exprs, path.list(TopKList::conditions), path.distance.operand);
-    List* columns = add_to_flat_tlist(NIL, pull_var_clause(pg::as_node(sources), PVC_RECURSE_PLACEHOLDERS));
-    const auto position = static_cast<AttrNumber>(list_length(columns) + 1);
-    return lappend(columns, makeTargetEntry(path.distance.expression, position, nullptr, false));
-}
-
-Plan* make_plan(PlannerInfo* root, RelOptInfo* rel, CustomPath* custom, List* targets, List* conditions,
-                List* inputs) {
-    TopKPath path = *reinterpret_cast<TopKPath*>(custom);
-    CustomScan* plan = makeNode(CustomScan);
-    plan->scan.scanrelid = rel->relid;
-    plan->scan.plan.targetlist = targets;
-    plan->scan.plan.qual = extract_actual_clauses(list_difference_ptr(conditions, path.served), false);
-    plan->flags = custom->flags;
-    plan->methods = &kTopKScanMethods;
-
-    if (OidIsValid(path.settings.join.index)) {
-        plan->custom_plans = inputs;
-    } else if (inputs != NIL) {
-        // The node reads the table itself, so it keeps only what makes the bitmap.
-        Plan* heap_scan = pg::item<Plan>(inputs, 0);
-        while (!IsA(heap_scan, BitmapHeapScan))
-            heap_scan = heap_scan->lefttree;
-        plan->custom_plans = list_make1(heap_scan->lefttree);
-        path.settings.bitmap_decides = heap_scan->qual == NIL;
-    }
-    if (is_joined(*root) && root->join_rel_list != NIL) {
-        const double joined_rows = static_cast<RelOptInfo*>(llast(root->join_rel_list))->rows;
-        path.settings.join_selectivity = std::min(1.0, joined_rows / rel->rows);
-    }
-
-    path.list(TopKList::conditions) = extract_actual_clauses(conditions, false);
-    plan->custom_scan_tlist = make_scan_columns(rel, path);
-    for (List* list : path.lists)
-        plan->custom_exprs = lappend(plan->custom_exprs, list);
-    plan->custom_private = lcons(TopKPlan::pack(&path.settings, sizeof path.settings), list_copy(path.keys));
-    return &plan->scan.plan;
-}
-
-const CustomPathMethods kPathMethods = {kTopKName, make_plan, nullptr};
+const CustomPathMethods kPathMethods = {kTopKName, make_top_k_plan, nullptr};
 
 class PathMaker {
 public:
@@ -201,7 +136,7 @@ private:
 
     bool match_any_radius() {
         for (RestrictInfo* condition : pg::items<RestrictInfo>(rel_->baserestrictinfo)) {
-            if (const std::optional<Distance> distance = match_radius(index_, condition->clause)) {
+            if (const std::optional<Distance> distance = match_radius(*root_, index_, condition->clause)) {
                 path_.distance = *distance;
                 return true;
             }
@@ -228,7 +163,8 @@ private:
                 if (key->shape.column == 2 &&
                     index::narrows_groups(index_->opcintype[1], key->shape.strategy))
                     on_groups = lappend(on_groups, condition);
-            } else if (const std::optional<Distance> bounded = match_radius(index_, condition->clause);
+            } else if (const std::optional<Distance> bounded =
+                           match_radius(*root_, index_, condition->clause);
                        bounded && equal(bounded->expression, path_.distance.expression)) {
                 path_.add(TopKList::radius, condition->clause);
             } else {
@@ -432,12 +368,5 @@ const pg::OnLoad install([] {
 });
 
 }  // namespace
-
-Const* TopKPlan::pack(const void* data, size_t size) {
-    auto* bytes = static_cast<bytea*>(palloc(VARHDRSZ + size));
-    SET_VARSIZE(bytes, VARHDRSZ + size);
-    std::memcpy(VARDATA(bytes), data, size);
-    return makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(bytes), false, false);
-}
 
 }  // namespace braid::planner

@@ -193,6 +193,9 @@ bool TopKSearch::passes(const index::Hit& hit, RowValue value) {
     if (!rows_.fetch_indexed(hit.tid))
         return false;
     rows_.set_value(value);
+    // Testing a key computes its argument again, which the user's code must not see happen for a hidden row.
+    if (settings_.is_under_policy && in_.scan->xs_recheck)
+        return rows_.passes(TopKList::conditions);
     if ((in_.scan->xs_recheck && !rows_.passes(TopKList::comparisons)) ||
         (hit.needs_recheck && !rows_.passes(TopKList::matches)))
         return false;
@@ -259,6 +262,11 @@ void TopKSearch::end_trial() {
 
 // Leaves the index as soon as going on with it looks dearer than another way.
 void TopKSearch::choose_strategy() {
+    if (in_.must_avoid_index)
+        return rank_exactly();
+    // A change would show in EXPLAIN ANALYZE, and tell that hidden rows hold a word.
+    if (settings_.is_under_policy && !settings_.is_approximate && hits_ > 0)
+        return;
     if (hits_ < trial_hits_)
         return;
     if (trial_hits_ > 0)

@@ -34,6 +34,8 @@ public:
         PlanState* bitmap;
         // LIMIT plus OFFSET, or the planner's guess; infinite for every row.
         double wanted_rows;
+        // No row may be read by the index, or tested for its keys, before the policy has passed it.
+        bool must_avoid_index;
         TopKStrategies& strategies;
     };
 

@@ -4,12 +4,11 @@
 #include <map>
 
 #include "core/text/unicode.h"
+#include "pg/catalog.h"
 #include "pg/memory.h"
 #include "types/text/datum.h"
 
 extern "C" {
-#include "access/htup_details.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_ts_config.h"
 #include "catalog/pg_ts_dict.h"
@@ -20,9 +19,6 @@ extern "C" {
 #include "tsearch/ts_utils.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
-#include "utils/syscache.h"
-#include "utils/varlena.h"
 }
 
 namespace braid::types {
@@ -51,16 +47,11 @@ Error no_config_error(const std::string& name) {
 }
 
 // A column of type name or text from a cached catalog; empty if it is NULL.
-std::string_view catalog_string(int cache, Oid object, AttrNumber column, PGFunction output) {
+std::string_view catalog_string(SysCacheIdentifier cache, Oid object, AttrNumber column, PGFunction output) {
     return pg::call([&] {
-        HeapTuple row = SearchSysCache1(cache, ObjectIdGetDatum(object));
-        if (row == nullptr)
-            elog(ERROR, "cache lookup failed for text search object %u", object);
         bool is_null = false;
-        const Datum value = SysCacheGetAttr(cache, row, column, &is_null);
-        const char* string = is_null ? "" : DatumGetCString(DirectFunctionCall1(output, value));
-        ReleaseSysCache(row);
-        return string;
+        const Datum value = SysCacheGetAttr(cache, pg::catalog_tuple(cache, object), column, &is_null);
+        return is_null ? "" : DatumGetCString(DirectFunctionCall1(output, value));
     });
 }
 
@@ -222,16 +213,15 @@ void check_language(std::string_view language) {
 
 Oid find_text_config(const std::string& name, std::span<const Oid> schemas) {
     return pg::call([&] {
-        List* parts = NIL;
-        if (!SplitIdentifierString(pstrdup(name.c_str()), '.', &parts) || parts == NIL ||
-            list_length(parts) > 2)
+        const pg::GivenName given = pg::GivenName::parse(name);
+        if (given.name == nullptr)
             return InvalidOid;
         const auto find_in = [&](Oid schema) {
-            return GetSysCacheOid2(TSCONFIGNAMENSP, Anum_pg_ts_config_oid, PointerGetDatum(llast(parts)),
+            return GetSysCacheOid2(TSCONFIGNAMENSP, Anum_pg_ts_config_oid, CStringGetDatum(given.name),
                                    ObjectIdGetDatum(schema));
         };
-        if (list_length(parts) == 2)
-            return find_in(get_namespace_oid(static_cast<char*>(linitial(parts)), true));
+        if (given.schema)
+            return find_in(*given.schema);
         Oid config = find_in(PG_CATALOG_NAMESPACE);
         for (size_t i = 0; i < schemas.size() && !OidIsValid(config); ++i)
             config = find_in(schemas[i]);
@@ -240,15 +230,11 @@ Oid find_text_config(const std::string& name, std::span<const Oid> schemas) {
 }
 
 std::string qualified_text_config(Oid config, const std::string& name) {
-    HeapTuple row = pg::call(SearchSysCache1, TSCONFIGOID, ObjectIdGetDatum(config));
-    if (row == nullptr)
+    if (!OidIsValid(config))
         throw no_config_error(name);
     return pg::call([&] {
-        const auto& form = *reinterpret_cast<Form_pg_ts_config>(GETSTRUCT(row));
-        const char* qualified =
-            quote_qualified_identifier(get_namespace_name(form.cfgnamespace), NameStr(form.cfgname));
-        ReleaseSysCache(row);
-        return qualified;
+        const auto& row = pg::catalog_row<FormData_pg_ts_config>(TSCONFIGOID, config);
+        return pg::qualified_name(row.cfgnamespace, NameStr(row.cfgname));
     });
 }
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "types/vector/function.h"
+#include "pg/detoast.h"
 
 extern "C" {
 #include "catalog/pg_conversion.h"
@@ -47,7 +47,7 @@ std::string_view convert(std::string_view text, Oid function, int from, int to, 
 }  // namespace
 
 std::string_view bytes_of_datum(Datum datum) {
-    const char* value = DatumGetPointer(detoast(datum));
+    const char* value = DatumGetPointer(pg::detoast(datum));
     return {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
 }
 

@@ -24,8 +24,8 @@ int compare(UnalignedSpan<T> a, UnalignedSpan<T> b) {
 
 template <typename Kind>
 int compare_arguments(FunctionCallInfo fcinfo) {
-    const Datum a = detoast(PG_GETARG_DATUM(0));
-    const Datum b = detoast(PG_GETARG_DATUM(1));
+    const Datum a = pg::detoast(PG_GETARG_DATUM(0));
+    const Datum b = pg::detoast(PG_GETARG_DATUM(1));
     const int order = compare(view_of<Kind>(a), view_of<Kind>(b));
     // Sorts and B-trees compare in a context that lives long.
     PG_FREE_IF_COPY(DatumGetPointer(a), 0);

@@ -18,13 +18,6 @@ namespace braid::types {
 
 enum class VectorType : uint8_t { vector, halfvec, sparsevec, bit };
 
-template <Element T>
-constexpr VectorType kDenseType = std::same_as<T, float> ? VectorType::vector : VectorType::halfvec;
-
-using braid::kMaxDenseDimensions;
-using braid::kMaxSparseDimensions;
-using braid::kMaxSparseElements;
-
 // A vector or a halfvec is a varlena that holds this, then the elements.
 struct DenseHeader {
     int16_t dimensions;

@@ -14,7 +14,7 @@ int stored_dimensions(Datum datum) {
                                     sizeof(Kind));
         }
     }
-    return dimensions_in(view_of<Kind>(detoast(datum)));
+    return dimensions_in(view_of<Kind>(pg::detoast(datum)));
 }
 
 template int stored_dimensions<float>(Datum);

@@ -24,8 +24,6 @@ constexpr VectorType kTypeOf = std::same_as<Kind, float>    ? VectorType::vector
 template <typename Kind>
 constexpr int kMaxDimensionsOf = Element<Kind> ? kMaxDenseDimensions : kMaxSparseDimensions;
 
-using pg::detoast;
-
 // As palloc, but it sets up a pg::call only if it must. `size` must not pass MaxAllocSize.
 template <typename T>
 T* allocate(size_t size) {
@@ -57,7 +55,7 @@ auto view_of(Datum detoasted) {
 
 template <typename Kind>
 [[gnu::always_inline]] inline auto argument(FunctionCallInfo fcinfo, int number) {
-    return view_of<Kind>(detoast(PG_GETARG_DATUM(number)));
+    return view_of<Kind>(pg::detoast(PG_GETARG_DATUM(number)));
 }
 
 template <typename View>

@@ -110,7 +110,7 @@ Datum output(FunctionCallInfo fcinfo) {
 // The binary form is the stored one, big-endian. A sparsevec is all 4-byte words.
 template <typename Kind>
 Datum send(FunctionCallInfo fcinfo) {
-    const char* const value = DatumGetPointer(detoast(PG_GETARG_DATUM(0)));
+    const char* const value = DatumGetPointer(pg::detoast(PG_GETARG_DATUM(0)));
     const size_t size = VARSIZE_ANY_EXHDR(value);
     varlena* const result = allocate_varlena(size);
     using Word = std::conditional_t<std::same_as<Kind, Half>, Half, float>;
