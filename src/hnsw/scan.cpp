@@ -75,6 +75,13 @@ public:
             sweep(searcher_ ? pages : std::min(pages, next_block_ + kUnorderedPages), out);
             return true;
         }
+        // The filter tree gets as much time as the rows with no vector have taken.
+        if (goal_.wanted != index::SearchGoal::Wanted::all && next_bare_ != InvalidBlockNumber &&
+            listed_.completes_within(bare_pages_read_ * index::kNullPageNanoseconds)) {
+            give_listed(out);
+            return false;
+        }
+        ++bare_pages_read_;
         return radius_ == index::kNoDistance && give_bare_page(out);
     }
 
@@ -232,17 +239,19 @@ private:
             const size_t count = std::min(kBatch, rows.size() - first);
             std::array<NodeId, kBatch> nodes;
             std::array<float, kBatch> bounds;
+            std::array<bool, kBatch> is_wanted;
             for (size_t i = 0; i < count; ++i)
                 nodes[i] = rows[first + i].place;
             graph_.peek({nodes.data(), count}, [&](size_t i, const Slot* slot, size_t codec) {
                 bounds[i] = index::kNoDistance;
-                if (slot != nullptr) {
+                is_wanted[i] = slot == nullptr || searcher_;
+                if (slot != nullptr && searcher_) {
                     const graph::Query& query = searcher_->query(codec);
                     bounds[i] = sweep_bound(query, *slot, query.rank(slot->code(), slot->squared_length));
                 }
             });
             for (size_t i = 0; i < count; ++i)
-                if (bounds[i] <= radius_)
+                if (is_wanted[i] && bounds[i] <= radius_)
                     out.push_back({bounds[i], rows[first + i].tid});
         }
         counts_.visited += rows.size();
@@ -314,6 +323,7 @@ private:
 
     BlockNumber next_block_ = 1;
     BlockNumber next_bare_;
+    BlockNumber bare_pages_read_ = 0;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 extern "C" {
 #include "access/amapi.h"
 #include "catalog/partition.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
@@ -50,12 +51,30 @@ bool has_match_clause(const IndexPath& path) {
     return false;
 }
 
+// A numeric's code is rounded, and a long text's tells only whether it equals another.
+bool lets_false_rows_pass(const IndexOptInfo& index, const IndexClause& clause) {
+    const Expr* condition = pg::item<RestrictInfo>(clause.indexquals, 0)->clause;
+    if (IsA(condition, NullTest))
+        return false;
+    const Oid type = index.opcintype[clause.indexcol];
+    if (type != TEXTOID)
+        return type == NUMERICOID;
+    const Oid test = IsA(condition, OpExpr) ? reinterpret_cast<const OpExpr*>(condition)->opno
+                                            : reinterpret_cast<const ScalarArrayOpExpr*>(condition)->opno;
+    return test != TextEqualOperator ||
+           !get_collation_isdeterministic(index.indexcollations[clause.indexcol]);
+}
+
 // The rows that the index finds and the policy then hides would be counted by EXPLAIN ANALYZE, and by any
 // cheap condition that the server tests first. TopK allows neither.
 bool leaves_a_policy_to_test(const PlannerInfo& root, const IndexPath& path) {
     for (RestrictInfo* condition : pg::items<RestrictInfo>(path.indexinfo->indrestrictinfo))
         if (condition->security_level < root.qual_security_level && !condition->pseudoconstant &&
             !is_redundant_with_indexclauses(condition, path.indexclauses))
+            return true;
+    for (const IndexClause* clause : pg::items<IndexClause>(path.indexclauses))
+        if (clause->rinfo->security_level < root.qual_security_level &&
+            lets_false_rows_pass(*path.indexinfo, *clause))
             return true;
     return false;
 }

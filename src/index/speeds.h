@@ -6,6 +6,9 @@ namespace braid::index {
 // To lock a page and start to read it.
 inline constexpr double kPageNanoseconds = 100;
 
+// To test a page of the rows that have no vector.
+inline constexpr double kNullPageNanoseconds = 1000;
+
 // In the filter tree: to test a row against the keys, and against a set of rows.
 inline constexpr double kTreeTestNanoseconds = 1.5;
 inline constexpr double kTreeLookupNanoseconds = 6;

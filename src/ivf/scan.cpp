@@ -161,11 +161,32 @@ private:
     size_t covered_ = 0;
 };
 
+BlockNumber distanceless_pages(Relation index) {
+    const BlockNumber tail = read_meta(index).distanceless.tail;
+    return tail == InvalidBlockNumber ? 0 : pg::lock_page(index, tail, kListPage).tag().label + 1;
+}
+
+// If it were left to the rows, the error would tell whether one that a policy hides passes the filter.
+void check_query_dimensions(const index::SearchRequest& request) {
+    const index::VectorColumn column = index::VectorColumn::of(request.index);
+    const int given = types::dimensions_of(column.type, index::query_vector(request));
+    if (column.declared_dimensions > 0)
+        types::check_same_dimensions(column.type, column.declared_dimensions, given);
+    else if (const Meta meta = read_meta(request.index); meta.current.exists())
+        types::check_same_dimensions(
+            column.type,
+            static_cast<int>(Generation::open(request.index, meta.current)->model().shape().dims), given);
+}
+
 }  // namespace
 
 std::unique_ptr<index::Search> scan(lists::Family family, const index::SearchRequest& request) {
-    std::unique_ptr<index::CandidateSource> few = index::list_if_few(request);
-    return index::rerank(request, few ? std::move(few) : std::make_unique<ListSource>(family, request));
+    std::unique_ptr<index::CandidateSource> few =
+        index::list_if_few(request, [&] { return distanceless_pages(request.index); });
+    if (!few)
+        return index::rerank(request, std::make_unique<ListSource>(family, request));
+    check_query_dimensions(request);
+    return index::rerank(request, std::move(few));
 }
 
 }  // namespace braid::ivf

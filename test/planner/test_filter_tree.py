@@ -189,14 +189,16 @@ def test_writers_vacuum_and_readers_on_a_primary_and_a_standby(new_server):
             check(db, ["tenant BETWEEN 60 AND 100070", "tenant > 200520"])
 
 
-def test_a_tenant_with_too_few_rows_reads_no_other_null_vectors(db):
+@pytest.mark.parametrize("method", ["hnsw", "ivfflat"])
+@pytest.mark.parametrize("order", [ORDER, f"ORDER BY 1 - ({ORDER.removeprefix('ORDER BY ')}) DESC"])
+def test_a_tenant_with_too_few_rows_reads_no_other_null_vectors(db, method, order):
     create(db)
     db.execute(insert(1, 3000, "i / 10"))
     db.execute("INSERT INTO t (id, tenant) SELECT i, i / 10 FROM generate_series(3001, 30000) i")
     db.execute("UPDATE t SET v = NULL WHERE id = 71; UPDATE t SET v = '[0,0,0,0]' WHERE id = 72")
-    index(db, "hnsw", "tenant")
+    index(db, method, "tenant, pad, pad, pad")
     db.execute("ANALYZE t")
-    query = f"SELECT id FROM t WHERE tenant = 7 {ORDER} LIMIT 20"
+    query = f"SELECT id FROM t WHERE tenant = 7 {order} LIMIT 20"
     assert rows(db, query) == rows(db, query, EXACT)
     [[[explained]]] = rows(db, f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {query}")
     assert explained["Plan"]["Shared Hit Blocks"] < 100

@@ -200,6 +200,40 @@ def test_hidden_words_change_nothing_that_a_role_can_see(db):
             assert seen == without[key], key
 
 
+@pytest.mark.parametrize("policy", ["label < 'a label that is long: 1'", "amount = 1e18"])
+def test_a_policy_that_the_index_tests_only_roughly(db, policy):
+    db.execute(f"""
+        CREATE TABLE t AS SELECT 'a label that is long: ' || n AS label, 1e18 + n AS amount, body
+            FROM (VALUES (0, 'open'), (1, 'secret')) texts (n, body);
+        CREATE INDEX ON t USING bm25 (body, label, amount);
+        ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY own ON t USING ({policy});
+        GRANT SELECT ON t TO tenant;
+        SET ROLE tenant""")
+    explain = "EXPLAIN (ANALYZE, FORMAT JSON) SELECT FROM t WHERE body @@@ '{}'"
+    removed = [
+        re.findall(r"Removed by [\w ]+': \d+", str(value_of(db, explain.format(word))))
+        for word in ("secret", "absent")
+    ]
+    assert removed[0] == removed[1] != []
+
+
+@pytest.mark.parametrize("type_name", ["vector", "vector(32)"])
+def test_a_query_of_another_size_fails_whatever_rows_are_hidden(db, type_name):
+    create_guarded_table(db, 3000)
+    db.execute(f"""
+        ALTER TABLE items ALTER embedding TYPE {type_name};
+        UPDATE items SET tenant = 99 WHERE id = 1;
+        CREATE INDEX ON items USING ivfflat (embedding, tenant);
+        ALTER POLICY own ON items USING (tenant + 0 = 0);
+        SET ROLE tenant""")
+    for tenant in (98, 99):
+        with pytest.raises(psycopg.DataError, match="dimensions 32 and 1"):
+            db.execute(
+                f"SELECT FROM items WHERE tenant = {tenant} ORDER BY embedding <-> '[1]' LIMIT 1"
+            )
+
+
 def test_a_role_cannot_count_the_hidden_vectors_near_a_point(db):
     create_guarded_table(db, 600)
     create_indexes(db)

@@ -1,5 +1,5 @@
 // Filter columns: the columns after the first. A method stores a fixed number of bytes for each row, and
-// hands them back to be tested; only this file and filter_column.h know what they mean.
+// hands them back to be tested; only this file and column.h know what they mean.
 #pragma once
 
 #include <optional>

@@ -22,6 +22,13 @@ private:
     std::vector<ListedRow> rows_;
 };
 
+// A search reads the whole index when up to a hundred rows pass, and about 10 / sqrt(rows) of it when more
+// do. This is where that equals the cost of the rows.
+double rows_worth_a_search(const SearchRequest& request) {
+    const double whole_index = pg::page_count(request.index) * kPageNanoseconds / kTableRowNanoseconds;
+    return request.goal.is_exact ? whole_index : std::min(whole_index, std::pow(10 * whole_index, 2.0 / 3));
+}
+
 }  // namespace
 
 FilterTreeScan::FilterTreeScan(const SearchRequest& request, double row_cost)
@@ -61,15 +68,15 @@ void FilterTreeScan::read(const FilterLeaf& leaf) {
              static_cast<double>(rows_.size() - before) * row_cost_;
 }
 
-std::unique_ptr<CandidateSource> list_if_few(const SearchRequest& request) {
-    if (request.filter.accepts_all() || request.goal.wanted != SearchGoal::Wanted::all ||
-        query_vector(request) == 0)
+std::unique_ptr<CandidateSource> list_if_few(const SearchRequest& request,
+                                             FunctionRef<BlockNumber()> null_pages) {
+    if (request.filter.accepts_all() || query_vector(request) == 0)
         return nullptr;
-    // A search reads the whole index when up to a hundred rows pass, and about 10 / sqrt(rows) of it when
-    // more do. This is where that equals the cost of the rows.
-    const double whole_index = pg::page_count(request.index) * kPageNanoseconds / kTableRowNanoseconds;
-    const double most_rows =
-        request.goal.is_exact ? whole_index : std::min(whole_index, std::pow(10 * whole_index, 2.0 / 3));
+    const double most_rows = request.goal.wanted == SearchGoal::Wanted::all
+                                 ? rows_worth_a_search(request)
+                                 : null_pages() * kNullPageNanoseconds / kTableRowNanoseconds;
+    if (most_rows == 0)
+        return nullptr;
     FilterTreeScan scan(request, kTableRowNanoseconds);
     if (!scan.completes_within(most_rows * kTableRowNanoseconds) ||
         static_cast<double>(scan.rows().size()) > most_rows)

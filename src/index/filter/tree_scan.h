@@ -32,7 +32,9 @@ private:
 };
 
 // For a method whose rows have no fixed place: every row that passes, to be ranked from the table. Null if
-// that is dearer than a search of the index.
-std::unique_ptr<CandidateSource> list_if_few(const SearchRequest& request);
+// that is dearer than a search of the index, or if only rows with no distance are wanted, than reading the
+// `null_pages()` that hold those.
+std::unique_ptr<CandidateSource> list_if_few(const SearchRequest& request,
+                                             FunctionRef<BlockNumber()> null_pages);
 
 }  // namespace braid::index
