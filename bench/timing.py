@@ -1,5 +1,6 @@
 """Timing of queries, in alternating rounds."""
 
+import os
 import re
 import statistics
 import time
@@ -73,6 +74,12 @@ class SqlQueries:
         ]
         self._texts = [] if prepared else [self._with_literals(row) for row in self._rows]
 
+    def pinned(self) -> "SqlQueries":
+        """Keep a lone backend on the last core. Waking another core takes as long as a short query."""
+        if len(self.backends) == 1:
+            pin(self.backends[0])
+        return self
+
     def _with_literals(self, row: tuple[Parameter, ...]) -> bytes:
         quote = pq.Escaping(self._connections[0]).escape_literal
         return re.sub(rb"\$(\d+)", lambda m: quote(_as_text(row[int(m[1]) - 1])), self._statement)
@@ -122,6 +129,10 @@ class SqlQueries:
         result = _checked(self._connections[0].exec_(explain))
         lines = (result.get_value(row, 0) or b"" for row in range(result.ntuples))
         return b"\n".join(line[:200] for line in lines).decode(errors="replace")
+
+
+def pin(backend: int) -> None:
+    os.sched_setaffinity(backend, [max(os.sched_getaffinity(0))])
 
 
 def _checked(result: pq.abc.PGresult) -> pq.abc.PGresult:

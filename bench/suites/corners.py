@@ -40,7 +40,9 @@ class _Search:
     def queries(self, k: int, **options: Any) -> SqlQueries:
         statement = f"SELECT id, {self.distance} AS d FROM items ORDER BY d LIMIT {k}"
         settings = self.settings(k)
-        return self.database.queries(statement, self.parameters, settings=settings, **options)
+        return self.database.queries(
+            statement, self.parameters, settings=settings, **options
+        ).pinned()
 
 
 def _first_query(search: _Search) -> float:
@@ -87,7 +89,7 @@ def _writes(database: Database) -> list[float]:
         run(f"CREATE TABLE gone AS TABLE items LIMIT {_WRITTEN_ROWS}")
         insert = copy.queries(
             "INSERT INTO items SELECT * FROM gone WHERE id = $1", range(_WRITTEN_ROWS)
-        )
+        ).pinned()
         for _ in range(1 if is_slow else 3):
             build = database.build_seconds if is_slow else run(f"REINDEX INDEX {index}")
             run("DELETE FROM items WHERE id IN (SELECT id FROM gone)")

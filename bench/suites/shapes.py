@@ -53,7 +53,7 @@ def _run(bench: Bench, spec: str, shapes: Mapping[str, Shape], values: Sequence[
         if peer_sql:
             settings = _PEER_SETTINGS | role
             sides["Peer"] = peers.queries(peer_sql, values, settings=settings, prepared=prepared)
-        times = quick_race(sides, 0.08)
+        times = quick_race({side: queries.pinned() for side, queries in sides.items()}, 0.08)
         lead = {"Ratio": ratio(times["Peer"], times[OURS])} if peer_sql else {}
         bench.row({"Shape": label, **{side: duration(t) for side, t in times.items()}, **lead})
 

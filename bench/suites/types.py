@@ -1,6 +1,5 @@
 """The vector types beside pgvector's: their forms, functions and casts, and their indexes."""
 
-import os
 import statistics
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +16,7 @@ from bench.harness import OURS, Bench, case
 from bench.report import duration, megabytes, point, ratio
 from bench.suites import hnsw, ivf
 from bench.tables import Connection
-from bench.timing import Workload, timed
+from bench.timing import Workload, pin, timed
 
 _EXTENSIONS = {OURS: "pg_braid", "pgvector": "vector"}
 _PEER = "pgvector"
@@ -76,7 +75,7 @@ def _side_by_side(bench: Bench, spec: str, setup: str = "") -> Iterator[list[Con
     bench.start_timing()
     with databases[0].connect() as ours, databases[1].connect() as theirs:
         for connection in (ours, theirs):
-            os.sched_setaffinity(connection.info.backend_pid, [max(os.sched_getaffinity(0))])
+            pin(connection.info.backend_pid)
             connection.execute("SET jit = off")
         yield [ours, theirs]
 

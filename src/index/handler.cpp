@@ -101,9 +101,9 @@ IndexBulkDeleteResult* bulk_delete(IndexVacuumInfo* info, IndexBulkDeleteResult*
                                    IndexBulkDeleteCallback is_dead, void* state) {
     return run_vacuum(info, result, [&](Vacuum& vacuum) {
         RowCheck check(vacuum.heap, vacuum.index);
-        const auto test = [&](ItemPointerData tid) {
+        const auto test = [&](const ItemPointerData& tid) {
             check(tid);
-            return pg::call(is_dead, &tid, state);
+            return pg::call(is_dead, const_cast<ItemPointer>(&tid), state);
         };
         FilterTree(vacuum.index).remove_dead(test);
         method_of(vacuum.index)->remove_dead(vacuum, test);

@@ -43,7 +43,8 @@ struct Vacuum {
     static void pause();
 };
 
-using TidTest = FunctionRef<bool(ItemPointerData)>;
+// By reference: packing three 16-bit fields into a register and back stalls the processor for each row.
+using TidTest = FunctionRef<bool(const ItemPointerData&)>;
 using EntryVisitor = FunctionRef<void(ItemPointerData, const std::byte* filter_bytes)>;
 
 class Method {

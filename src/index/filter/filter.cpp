@@ -288,12 +288,14 @@ size_t Filter::select(const std::byte* stored, size_t stride, size_t count, uint
 std::vector<std::vector<std::string>> Filter::labels() const {
     std::vector<std::vector<std::string>> choices;
     for (const Test& test : tests_) {
-        if (test.key.sk_strategy != kComparisonStrategies + BTEqualStrategyNumber ||
-            !has_labels(test.column) || !test.borders.empty())
+        const bool names_values = test.key.sk_strategy == kComparisonStrategies + BTEqualStrategyNumber ||
+                                  (test.key.sk_flags & SK_SEARCHNULL) != 0;
+        if (!names_values || !has_labels(test.column) || !test.borders.empty())
             continue;
         std::vector<std::string>& labels = choices.emplace_back();
+        // NULL's code may be the largest that there is, and wrap around.
         for (const CodeRange& range : test.ranges)
-            for (FilterCode code = range.low; code <= range.high; ++code)
+            for (FilterCode code = range.low; range.contains(code); ++code)
                 labels.push_back(label_of(test.column, test.key.sk_attno, code));
     }
     return choices;

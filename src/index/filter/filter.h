@@ -88,7 +88,7 @@ public:
     // The groups in which a row may pass: in order, and apart.
     std::vector<GroupRange> groups() const;
 
-    // For each `=` or IN on a column that has labels, those of which an accepted row has one.
+    // For each `=`, IN or IS NULL on a column that has labels, those of which an accepted row has one.
     std::vector<std::vector<std::string>> labels() const;
 
     // Some accepted rows may fail the keys.

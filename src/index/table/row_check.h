@@ -12,7 +12,7 @@ class RowCheck {
 public:
     RowCheck(Relation heap, Relation index);
 
-    void operator()(ItemPointerData tid) {
+    void operator()(const ItemPointerData& tid) {
         if (ItemPointerGetBlockNumberNoCheck(&tid) >= pages_ || tid.ip_posid - 1U >= most_rows_) [[unlikely]]
             check_afresh(tid);
     }
