@@ -1,8 +1,10 @@
 """Timing of queries, in alternating rounds."""
 
+import math
 import os
 import re
 import statistics
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -165,45 +167,43 @@ def timed(action: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def _blocks(count: int) -> list[range]:
-    return [range(a, b) for a, b in pairwise(count * i // _BLOCKS for i in range(_BLOCKS + 1))]
+def _blocks(count: int, step: int) -> list[range]:
+    steps = math.ceil(count / step)
+    edges = (min(count, steps * i // _BLOCKS * step) for i in range(_BLOCKS + 1))
+    return [range(a, b) for a, b in pairwise(edges)]
 
 
-def race(contenders: Mapping[Key, Workload], seconds: float = 2) -> dict[Key, float]:
+def _warm_up(workload: Workload, limit: int, seconds: float, step: int) -> int:
+    """Run up to `limit` queries. Return the limit, lowered if they take more than `seconds`."""
+    deadline = time.perf_counter() + seconds
+    count = min(limit, len(workload))
+    for first in range(0, count, step):
+        workload.run(range(first, min(first + step, count)))
+        if time.perf_counter() > deadline and first + step < count:
+            return first + step
+    return limit
+
+
+def race(
+    contenders: Mapping[Key, Workload], seconds: float = 2, *, patience: float = 3, step: int = 1
+) -> dict[Key, float]:
     """Return each contender's seconds per query.
 
-    After a pass that warms up, the contenders take turns, a fifth of their queries at a time, for
+    A pass that warms up keeps as many of the first queries, by whole steps, as the slowest answers
+    in `patience` seconds. Then the contenders take turns, a fifth of those queries at a time, for
     as many passes as begin within `seconds`. Each fifth counts with its median time.
     """
+    limit = sys.maxsize
     for workload in contenders.values():
-        workload.run(range(len(workload)))
+        limit = _warm_up(workload, limit, patience, step)
+    counts = {key: min(limit, len(workload)) for key, workload in contenders.items()}
     times: dict[Key, list[list[float]]] = {key: [[] for _ in range(_BLOCKS)] for key in contenders}
     deadline = time.perf_counter() + seconds
     for _ in range(_MAX_PASSES):
         for block in range(_BLOCKS):
             for key, workload in contenders.items():
-                times[key][block].append(timed(workload.run, _blocks(len(workload))[block]))
+                queries = _blocks(counts[key], step)[block]
+                times[key][block].append(timed(workload.run, queries) if queries else 0)
         if time.perf_counter() > deadline:
             break
-    return {key: sum(map(statistics.median, times[key])) / len(contenders[key]) for key in times}
-
-
-def quick_race(
-    contenders: Mapping[Key, Workload], seconds: float, step: int = 1
-) -> dict[Key, float]:
-    """A race on as many `step`s of the first queries as the slowest answers in about `seconds`."""
-    count = min(map(len, contenders.values()))
-    for workload in contenders.values():
-        deadline = time.perf_counter() + seconds
-        for first in range(0, count, step):
-            workload.run(range(first, min(first + step, count)))
-            if time.perf_counter() > deadline:
-                count = min(first + step, count)
-                break
-    deadline = time.perf_counter() + 2 * seconds
-    times: list[dict[Key, float]] = []
-    while not times or time.perf_counter() < deadline:
-        times.append(
-            {key: timed(each.run, range(count)) / count for key, each in contenders.items()}
-        )
-    return {key: statistics.median(turn[key] for turn in times) for key in contenders}
+    return {key: sum(map(statistics.median, times[key])) / counts[key] for key in times}

@@ -19,7 +19,7 @@ from bench.memory import private_bytes
 from bench.recall import OPERATORS, Searcher
 from bench.report import duration, lead, megabytes
 from bench.suites import text as text_suite
-from bench.timing import Parameter, SqlQueries, quick_race, timed
+from bench.timing import Parameter, SqlQueries, race, timed
 
 _QUERIES = 64
 _DEPTHS = (1, 10, 1000)
@@ -68,7 +68,8 @@ def _reads(sides: Sequence[_Search]) -> dict[str, str]:
         # Each client gets enough queries to outweigh the start of its thread.
         longer = (replace(side, parameters=[*side.parameters] * min(clients, 8)) for side in sides)
         queries = dict(enumerate(side.queries(**shape) for side in longer))
-        cells[label] = lead(*quick_race(queries, 0.15, step=clients).values())
+        times = race(queries, 0.3, patience=0.2, step=4 * clients if clients > 1 else 1)
+        cells[label] = lead(*times.values())
     cells["Backend"] = ", ".join(megabytes(_backend_bytes(crowd)) for crowd in queries.values())
     turns = [[_first_query(side) for side in sides] for _ in range(7)]
     cells["First query"] = ", ".join(

@@ -10,11 +10,11 @@ from collections.abc import Mapping, Sequence
 from bench.data import text, vectors
 from bench.harness import OURS, Bench, case
 from bench.report import duration, ratio
-from bench.timing import Parameter, quick_race
+from bench.timing import Parameter, race
 
 SETS = ("hybrid:1000", "hybrid:50000")
 
-_QUERIES = 10
+_QUERIES = 50
 _SETUP = """
     ALTER TABLE items ADD PRIMARY KEY (id), ADD tenant int GENERATED ALWAYS AS (id % 20) STORED;
     CREATE TABLE tenants AS SELECT t AS tenant, t < 4 AS is_paying FROM generate_series(0, 19) t;
@@ -53,7 +53,7 @@ def _run(bench: Bench, spec: str, shapes: Mapping[str, Shape], values: Sequence[
         if peer_sql:
             settings = _PEER_SETTINGS | role
             sides["Peer"] = peers.queries(peer_sql, values, settings=settings, prepared=prepared)
-        times = quick_race({side: queries.pinned() for side, queries in sides.items()}, 0.08)
+        times = race({side: queries.pinned() for side, queries in sides.items()}, 0.1, patience=0.1)
         lead = {"Ratio": ratio(times["Peer"], times[OURS])} if peer_sql else {}
         bench.row({"Shape": label, **{side: duration(t) for side, t in times.items()}, **lead})
 
