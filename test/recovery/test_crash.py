@@ -77,6 +77,7 @@ def test_error_before_a_wal_record(dsn, store, scene, soak):
 @pytest.mark.parametrize("wal_level", ["replica", "minimal"])
 def test_crash_before_a_wal_record(new_server, store, wal_level, soak):
     server = new_server(wal_level=wal_level, max_wal_senders=0, restart_after_crash="off")
+    crashes = 0
     for scene in WRITES if soak else WRITES[1:2] if wal_level == "minimal" else WRITES[3:]:
         with connect(server.dsn()) as db:
             skips = scene.some_passes(db, store, "WAL record", "crash", round(3 * soak) or 1)
@@ -88,9 +89,11 @@ def test_crash_before_a_wal_record(new_server, store, wal_level, soak):
                     scene.run(db, store)
                 has_crashed = db.closed  # The count of records varies a little.
             if has_crashed:
+                crashes += 1
                 server.restart_after_crash()
             with connect(server.dsn()) as db:
                 check_recovered(db, store)
+    assert crashes > 0
 
 
 def test_stale_free_space_map(new_server, rows):

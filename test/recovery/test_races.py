@@ -37,13 +37,16 @@ def test_pause_between_pages(dsn, store, scene, soak):
             wait_until(lambda: future.done() or value_of(gate, blocked), scene.name, 1200)
             return future
 
+        pauses = 0
         for skip in scene.some_passes(paused, store, "page", "pause", round(20 * soak) or 1):
             scene.prepare(paused, store)
             gate.execute("SELECT pg_advisory_lock(0)")
             paused.execute("SELECT arm('page', 'pause', %s)", [skip])
             futures = [start(paused, scene.run), start(other, disturb)]
+            pauses += not futures[0].done()  # The count of pages varies a little.
             gate.execute("SELECT pg_advisory_unlock(0)")
             for future in futures:
                 future.result()
             paused.execute("SELECT disarm()")
             check_index(other, store, 2)
+        assert pauses > 0

@@ -106,6 +106,27 @@ def test_cursor_while_pages_are_reused(new_server, store, feedback):
         check_index(db, store, 2)
 
 
+def test_reuse_of_a_page_is_a_conflict(new_server):
+    """The table only grows and is never vacuumed, so no record but the index's can cause one."""
+    primary = new_server(autovacuum="off")
+    standby = new_server(standby_of=primary, max_standby_streaming_delay=0)
+    create_indexed_table(primary.dsn(), METHODS[-1], 100)
+    catch_up(standby, primary)
+    with connect(primary.dsn()) as db, connect(standby.dsn()) as reader:
+
+        def insert(batches):
+            for batch in batches:
+                add_long_texts(db, 1000 + batch * 15, 15)
+            catch_up(standby, primary)
+
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        insert(range(1))  # Too little for a merge.
+        reader.execute("SELECT 1")
+        insert(range(1, 8))
+        with pytest.raises(psycopg.OperationalError, match="conflict with recovery"):
+            reader.execute("SELECT 1")
+
+
 def test_unlogged_indexes_after_promotion(new_server):
     primary = new_server()
     standby = new_server(standby_of=primary)

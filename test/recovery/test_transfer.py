@@ -116,8 +116,8 @@ def test_pg_upgrade(request, pg_config, new_server):
         has_checksums = value_of(db, "SHOW data_checksums") == "on"
         # The new server's $libdir is not ours to write to. Bare names follow its search path.
         db.execute("UPDATE pg_proc SET probin = substr(probin, 9) WHERE probin LIKE '%braid%'")
-        # 15.20 gives every column an option, pg_attver, that 18.6 refuses.
-        db.execute("UPDATE pg_attribute SET attoptions = NULL WHERE attoptions IS NOT NULL")
+        # 15.20 gives every column an option that 18.6 refuses, with or without this extension.
+        db.execute("UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'")
     old.stop()
 
     cluster = Cluster(Path(newer))
