@@ -24,13 +24,22 @@ from workload import (
 from scripts.server import wait_until
 
 
+def was_terminated(standby, log_position=0):
+    """A client that was sending at that moment sees only a closed connection, so ask the log."""
+    logged = standby.log.read_bytes()[log_position:]
+    return b"terminating connection due to conflict with recovery" in logged
+
+
 @contextlib.contextmanager
-def conflict_allowed(is_allowed=True):
-    """One that comes while connecting has no SQLSTATE."""
+def conflict_allowed(standby, is_allowed=True):
+    log_position = standby.log.stat().st_size
     try:
         yield
     except psycopg.OperationalError as error:
-        if not is_allowed or "conflict with recovery" not in str(error):
+        is_conflict = "conflict with recovery" in str(error) or was_terminated(
+            standby, log_position
+        )
+        if not (is_allowed and is_conflict):
             raise
 
 
@@ -50,7 +59,7 @@ def test_standby_then_promotion(new_server, method, rows, soak):
     answered = 0
     with traffic(primary.dsn(), method, rows, clients=2, without=["search"]) as running:
         while (running.steps < (2000 * soak or 40) or answered < 10) and not running.done.is_set():
-            with conflict_allowed(), connect(standby.dsn()) as db:
+            with conflict_allowed(standby), connect(standby.dsn()) as db:
                 for _ in range(10):
                     check_random_search(db, method, chance)
                     answered += 1
@@ -98,7 +107,7 @@ def test_cursor_while_pages_are_reused(new_server, store, feedback):
                     db.execute(VACUUM)
         catch_up(standby, primary)
 
-    with conflict_allowed(feedback == "off"), connect(standby.dsn()) as db:
+    with conflict_allowed(standby, feedback == "off"), connect(standby.dsn()) as db:
         check_cursor(db, store, meanwhile)
     primary.kill()
     standby.promote()
@@ -123,8 +132,9 @@ def test_reuse_of_a_page_is_a_conflict(new_server):
         insert(range(1))  # Too little for a merge.
         reader.execute("SELECT 1")
         insert(range(1, 8))
-        with pytest.raises(psycopg.OperationalError, match="conflict with recovery"):
+        with pytest.raises(psycopg.OperationalError):
             reader.execute("SELECT 1")
+        assert was_terminated(standby)
 
 
 def test_unlogged_indexes_after_promotion(new_server):
