@@ -77,7 +77,7 @@ class SqlQueries:
         self._texts = [] if prepared else [self._with_literals(row) for row in self._rows]
 
     def pinned(self) -> "SqlQueries":
-        """Keep a lone backend on the last core. Waking another core takes as long as a short query."""
+        """Keep a lone backend on one core. Waking another takes as long as a short query."""
         if len(self.backends) == 1:
             pin(self.backends[0])
         return self

@@ -22,7 +22,8 @@ _SETUP = """
     ALTER TABLE items ENABLE ROW LEVEL SECURITY;
     CREATE POLICY own ON items USING (tenant = 7)"""
 _STORED_TERMS = """
-    ALTER TABLE items ADD terms tsvector GENERATED ALWAYS AS (to_tsvector('english', body)) STORED"""
+    ALTER TABLE items ADD terms tsvector
+    GENERATED ALWAYS AS (to_tsvector('english', body)) STORED"""
 _OUR_INDEXES = """
     CREATE INDEX near ON items USING hnsw (embedding vector_cosine_ops, tenant);
     CREATE INDEX words ON items USING bm25 (body, tenant)"""
@@ -90,7 +91,8 @@ def vector(bench: Bench, spec: str) -> None:
     """Vector searches. pg_braid has no setting, and pgvector its default `ef_search`."""
     d = "embedding <=> $1"
     exact = "SELECT id FROM items ORDER BY ({}) + 0 LIMIT 10"
-    shapes = _ordered(d, "i.embedding <=> q.embedding + $1") | {
+    shapes: dict[str, Shape] = {
+        **_ordered(d, "i.embedding <=> q.embedding + $1"),
         "a function": "SELECT id FROM items ORDER BY cosine_distance(embedding, $1) LIMIT 10",
         "a radius": f"SELECT id FROM items WHERE {d} < 0.5",
         "a wide radius, LIMIT": f"SELECT id FROM items WHERE {d} < 0.9 ORDER BY {d} LIMIT 10",

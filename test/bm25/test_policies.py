@@ -5,7 +5,8 @@ import json
 import pytest
 
 ROWS = """
-    SELECT n, n %% 5, CASE WHEN n %% 41 > 0 THEN repeat('w' || n %% 7 || ' ', n %% 4) || 'x' || n %% 13 END, 0
+    SELECT n, n %% 5,
+           CASE WHEN n %% 41 > 0 THEN repeat('w' || n %% 7 || ' ', n %% 4) || 'x' || n %% 13 END, 0
     FROM generate_series(%s::int, %s::int) n"""
 PARTS = """PARTITION BY LIST ((id % 2));
     CREATE TABLE t0 PARTITION OF t FOR VALUES IN (0) WITH (fillfactor = 70);
