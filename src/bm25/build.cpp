@@ -152,14 +152,7 @@ const pg::TeamTask build_task("bm25 build", work);
 }  // namespace
 
 index::BuildCounts build(Relation heap, Relation index, IndexInfo* info) {
-    PGAlignedBlock image;
-    init_metapage(index, pg::MutablePage(image.data));
-    {
-        const pg::LockedPage page = pg::append_page(index);
-        pg::PageEdit edit(index, pg::Logging::deferred);
-        std::memcpy(edit.modify(page).data(), image.data, BLCKSZ);
-        edit.commit();
-    }
+    pg::write_metapage(index, [&](pg::MutablePage page) { init_metapage(index, page); });
     depend_on_text_config(index, analysis_of(index, read_meta(index)).text_config);
     index::report_phase(index::Phase::scanning, std::max(heap->rd_rel->reltuples, 0.0F));
     Shared shared{};

@@ -87,8 +87,7 @@ void FileWriter::write(std::string_view bytes) {
 
 void FileWriter::write_page() {
     check_interrupts();
-    const pg::LockedPage page =
-        logging_ == pg::Logging::deferred ? pg::append_page(index_) : pg::allocate_page(index_, heap_);
+    const pg::LockedPage page = pg::new_page(index_, heap_, logging_);
     pg::PageEdit edit(index_, logging_);
     const pg::MutablePage image = edit.init(page, kDataPage, generation_, unwritten_.size());
     image.tag().label = static_cast<uint32_t>(blocks_.size());

@@ -8,9 +8,9 @@
 namespace braid::bm25 {
 namespace {
 
-void flush_and_merge(const index::NewRow& row, JobLock::Wait wait) {
+void flush_and_merge(const index::NewRow& row, pg::Wait wait) {
     {
-        const JobLock flushing(row.index, JobLock::Job::flush, wait);
+        const pg::JobLock flushing(row.index, Job::flush, wait);
         if (!flushing.is_held())
             return;
         // Another writer may just have done it.
@@ -24,9 +24,9 @@ void flush_and_merge(const index::NewRow& row, JobLock::Wait wait) {
 void log_record(const index::NewRow& row, std::string_view record) {
     std::optional<uint64_t> log_size;
     while (!(log_size = append_to_log(row.index, row.heap, record)))
-        flush_and_merge(row, JobLock::Wait::yes);
+        flush_and_merge(row, pg::Wait::yes);
     if (*log_size >= kLogFlushBytes)
-        flush_and_merge(row, JobLock::Wait::no);
+        flush_and_merge(row, pg::Wait::no);
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ void insert(const index::NewRow& row) {
         {
             text::Inverter alone(reader->format());
             alone.add(bytes, is_null, occurrences);
-            const JobLock flushing(row.index, JobLock::Job::flush, JobLock::Wait::yes);
+            const pg::JobLock flushing(row.index, Job::flush, pg::Wait::yes);
             add_segment(row.index, row.heap, alone);
         }
         merge_after_insert(row.index, row.heap);

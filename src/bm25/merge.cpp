@@ -21,18 +21,6 @@ SegmentRef write_segment(Relation index, Relation heap, const text::Inverter& ro
 
 }  // namespace
 
-// No row of an index is ever locked, so these names are free.
-JobLock::JobLock(Relation index, Job job, Wait wait) {
-    const LockRelId& relation = index->rd_lockInfo.lockRelId;
-    SET_LOCKTAG_TUPLE(tag_, relation.dbId, relation.relId, pg::kMetaBlock, static_cast<OffsetNumber>(job));
-    is_held_ = pg::call(LockAcquire, &tag_, ExclusiveLock, false, wait == Wait::no) != LOCKACQUIRE_NOT_AVAIL;
-}
-
-JobLock::~JobLock() {
-    if (is_held_ && !pg::unwinding())
-        LockRelease(&tag_, ExclusiveLock, false);
-}
-
 void flush_log(Relation index, Relation heap) {
     const Meta meta = read_meta(index);
     if (meta.stamp.log_start == meta.stamp.log_end)
@@ -113,11 +101,11 @@ std::vector<SegmentRef> segments_at(std::span<const SegmentRef> segments, std::s
 void merge_after_insert(Relation index, Relation heap) {
     // Writers that outrun the one who merges must wait for it.
     const bool is_crowded = read_meta(index).segment_count >= kCrowded;
-    const JobLock merging(index, JobLock::Job::merge, is_crowded ? JobLock::Wait::yes : JobLock::Wait::no);
+    const pg::JobLock merging(index, Job::merge, is_crowded ? pg::Wait::yes : pg::Wait::no);
     if (!merging.is_held())
         return;
     // A VACUUM that starts after this test waits for the merge lock before it touches a segment.
-    const bool is_vacuuming = !JobLock(index, JobLock::Job::vacuum, JobLock::Wait::no).is_held();
+    const bool is_vacuuming = !pg::JobLock(index, Job::vacuum, pg::Wait::no).is_held();
     const Meta meta = read_meta(index);
     std::vector<SegmentRef> candidates;
     for (const SegmentRef& segment : meta.segments()) {

@@ -3,31 +3,12 @@
 
 #include "bm25/files.h"
 #include "core/text/merge.h"
-
-extern "C" {
-#include "storage/lock.h"
-}
+#include "pg/job_lock.h"
 
 namespace braid::bm25 {
 
-// A heavyweight lock that lets one backend at a time do a job. They are taken in this order. Readers take
-// none.
-class JobLock {
-public:
-    enum class Job : OffsetNumber { vacuum = 1, merge, flush };
-    enum class Wait { no, yes };
-
-    JobLock(Relation index, Job job, Wait wait);
-    JobLock(const JobLock&) = delete;
-    JobLock& operator=(const JobLock&) = delete;
-    ~JobLock();
-
-    bool is_held() const { return is_held_; }
-
-private:
-    LOCKTAG tag_{};
-    bool is_held_ = false;
-};
+// Their locks are taken in this order. Readers take none.
+enum class Job { vacuum = 1, merge, flush };
 
 // These two need the flush lock.
 void flush_log(Relation index, Relation heap);

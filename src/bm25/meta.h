@@ -1,20 +1,10 @@
-// The metapage, and the options that it records.
+// The metapage, and the analysis that it records.
 #pragma once
 
 #include "bm25/format.h"
-#include "types/text/bm25query.h"
-
-struct local_relopts;
+#include "bm25/options.h"
 
 namespace braid::bm25 {
-
-void define_options(local_relopts* options);
-// What the index's options ask for now, which is what its next build will use. It has no statistics.
-types::Bm25Query::Binding binding_from_options(Relation index);
-// Sets k1 and b, which need no rebuild.
-void apply_tuning(Relation index, types::Bm25Query::Binding& binding);
-
-bool is_on_array(Relation index);
 
 void init_metapage(Relation index, pg::MutablePage page);
 // Checks the page as far as its readers rely on it.

@@ -5,6 +5,7 @@
 #include "bm25/reader.h"
 #include "bm25/rows.h"
 #include "bm25/verbs.h"
+#include "core/base/sort.h"
 #include "index/table/row_check.h"
 #include "index/table/row_reader.h"
 #include "types/text/datum.h"
@@ -135,7 +136,7 @@ private:
                 hits.push_back(hit);
         }
         table.close();
-        std::sort(hits.begin(), hits.end(), [](const index::Hit& a, const index::Hit& b) {
+        sort_cancellably(hits, [](const index::Hit& a, const index::Hit& b) {
             return std::pair(a.is_null, a.value) > std::pair(b.is_null, b.value);
         });
         sorted_ = std::move(hits);

@@ -41,8 +41,8 @@ private:
 // Moves the pending rows to a segment, and claims every segment for as long as the caller holds the vacuum
 // lock. No file is being written at that moment, so an older page that the result does not name is garbage.
 Meta claim_segments(const index::Vacuum& vacuum) {
-    const JobLock merging(vacuum.index, JobLock::Job::merge, JobLock::Wait::yes);
-    const JobLock flushing(vacuum.index, JobLock::Job::flush, JobLock::Wait::yes);
+    const pg::JobLock merging(vacuum.index, Job::merge, pg::Wait::yes);
+    const pg::JobLock flushing(vacuum.index, Job::flush, pg::Wait::yes);
     flush_log(vacuum.index, vacuum.heap);
     change_meta(vacuum.index, [](Meta& meta) { meta.vacuum_horizon = meta.next_generation; });
     return read_meta(vacuum.index);
@@ -114,7 +114,7 @@ void collect_pages(index::Vacuum& vacuum, const Meta& claimed) {
 
 // A row that reaches the log after the claim was inserted after VACUUM listed the dead ones.
 void remove_dead(index::Vacuum& vacuum, index::TidTest is_dead) {
-    const JobLock vacuuming(vacuum.index, JobLock::Job::vacuum, JobLock::Wait::yes);
+    const pg::JobLock vacuuming(vacuum.index, Job::vacuum, pg::Wait::yes);
     const Meta claimed = claim_segments(vacuum);
     const std::span<const SegmentRef> segments = claimed.segments();
     std::vector<Survey> surveys;
@@ -143,7 +143,7 @@ void remove_dead(index::Vacuum& vacuum, index::TidTest is_dead) {
 }
 
 void clean_up(index::Vacuum& vacuum) {
-    const JobLock vacuuming(vacuum.index, JobLock::Job::vacuum, JobLock::Wait::yes);
+    const pg::JobLock vacuuming(vacuum.index, Job::vacuum, pg::Wait::yes);
     Meta claimed = claim_segments(vacuum);
     collect_pages(vacuum, claimed);
     const Rewriter rewriter(vacuum, claimed);

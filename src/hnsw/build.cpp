@@ -19,13 +19,6 @@ struct Shared {
     std::atomic<uint64_t> rows{0};
 };
 
-void write_metapage(Relation index) {
-    const pg::LockedPage page = pg::append_page(index);
-    pg::PageEdit edit(index, pg::Logging::deferred);
-    init_metapage(index, edit.modify(page));
-    edit.commit();
-}
-
 // Adds no codec if the table has no vector.
 void train(Graph& graph, Relation heap, IndexInfo* info) {
     index::report_phase(index::Phase::sampling);
@@ -100,7 +93,9 @@ const pg::TeamTask kBuild("hnsw build", [](pg::Team& team) {
     auto slots = std::make_unique<SlotFile>(team, graph, 0);
     encode_table(team, graph, *slots);
     for (int number = 0;; ++number) {
-        const size_t total = team_total(team, strformat("total.%d", number), slots->size());
+        size_t total = 0;
+        team.exchange<size_t>(std::array{slots->size()},
+                              [&](std::span<const size_t> own) { total += own[0]; });
         if (total == 0)
             break;
         auto above = std::make_unique<SlotFile>(team, graph, number + 1);
@@ -115,7 +110,7 @@ const pg::TeamTask kBuild("hnsw build", [](pg::Team& team) {
 }  // namespace
 
 index::BuildCounts build(Relation heap, Relation index, IndexInfo* info) {
-    write_metapage(index);
+    pg::write_metapage(index, [&](pg::MutablePage page) { init_metapage(index, page); });
     Graph graph(index, pg::Logging::deferred);
     train(graph, heap, info);
     Shared shared;

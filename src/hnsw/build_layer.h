@@ -56,7 +56,4 @@ Layer place_layer(pg::Team& team, Graph& graph, int number, const SlotFile& slot
 
 void link_layer(pg::Team& team, Graph& graph, const Layer& layer);
 
-// Sums a number over the team.
-size_t team_total(pg::Team& team, const std::string& name, size_t own);
-
 }  // namespace braid::hnsw

@@ -68,15 +68,15 @@ std::vector<uint32_t> assign_cells(pg::Team& team, const Layer& layer, const Slo
 }
 
 // Sets the cells' starts, and returns where this member's slots begin in each.
-std::vector<uint32_t> lay_out_cells(pg::Team& team, Layer& layer) {
+std::vector<uint32_t> lay_out_cells(pg::Team& team, Layer& layer, std::span<const uint32_t> own_counts) {
     std::vector<uint32_t> sizes(layer.cells.size());
     std::vector<uint32_t> own_starts;
-    for (int member = 0; member < team.size(); ++member) {
-        if (member == team.member())
+    int member = 0;
+    team.exchange<uint32_t>(own_counts, [&](std::span<const uint32_t> counts) {
+        if (member++ == team.member())
             own_starts = sizes;
-        std::ranges::transform(sizes, team.get<uint32_t>(layer.file_name("counts", member)), sizes.begin(),
-                               std::plus());
-    }
+        std::ranges::transform(sizes, counts, sizes.begin(), std::plus());
+    });
     layer.cell_starts = {0};
     for (size_t cell = 0; cell < sizes.size(); ++cell) {
         own_starts[cell] += layer.cell_starts.back();
@@ -179,15 +179,6 @@ std::string Layer::file_name(const char* topic, size_t member, size_t part) cons
     return name_for(topic, number, member, part);
 }
 
-size_t team_total(pg::Team& team, const std::string& name, size_t own) {
-    team.put(name + "." + std::to_string(team.member()), std::vector{own});
-    team.wait_for_all();
-    size_t total = 0;
-    for (int member = 0; member < team.size(); ++member)
-        total += team.get<size_t>(name + "." + std::to_string(member))[0];
-    return total;
-}
-
 Layer place_layer(pg::Team& team, Graph& graph, int number, const SlotFile& slots, size_t total,
                   SlotFile& above) {
     if (number == 0)
@@ -198,13 +189,13 @@ Layer place_layer(pg::Team& team, Graph& graph, int number, const SlotFile& slot
                 graph.meta().slots_per_page(graph.slot_size(0)),
                 train_cells(team, codec, number, slots, total),
                 {}};
-    team.put(layer.file_name("counts", team.member()), assign_cells(team, layer, slots, codec.code_size()));
+    const std::vector<uint32_t> counts = assign_cells(team, layer, slots, codec.code_size());
     if (team.member() == team.size() - 1)
         add_pages(graph, total);
     team.wait_for_all();
 
     graph.refresh();
-    write_slots(team, graph, layer, slots, lay_out_cells(team, layer));
+    write_slots(team, graph, layer, slots, lay_out_cells(team, layer, counts));
     slots.remove();
     team.wait_for_all();
     team.share_out(layer.cells.size(),

@@ -55,6 +55,9 @@ struct Slot {
 
     bool has_row() const { return tid.ip_posid != InvalidOffsetNumber; }
     bool is_node_of(int wanted_layer) const { return role == Role::node && layer == wanted_layer; }
+    bool is_passable_on(int wanted_layer) const {
+        return (role == Role::node || role == Role::dying) && layer == wanted_layer;
+    }
     const std::byte* code() const { return reinterpret_cast<const std::byte*>(this + 1); }
 };
 static_assert(sizeof(Slot) == 20);

@@ -126,6 +126,14 @@ std::optional<SlotPage> Graph::lock_if_slots(BlockNumber block, pg::Lock lock,
     return checked(std::move(page));
 }
 
+void Graph::visit_slot_pages(FunctionRef<void(BlockNumber, const ReadSlots&)> visit) const {
+    for (BlockNumber block = 1; block < meta_.page_count; ++block) {
+        check_interrupts();
+        if (const std::optional<SlotPage> locked = lock_if_slots(block))
+            visit(block, locked->slots);
+    }
+}
+
 bool Graph::change(const SlotPage& locked, FunctionRef<bool(WriteSlots)> change) const {
     pg::PageEdit edit(index_, logging_);
     if (!change(WriteSlots(edit.modify(locked.page).data(), meta_)))

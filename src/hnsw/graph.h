@@ -53,6 +53,8 @@ public:
     // Nothing if the block holds something else.
     std::optional<SlotPage> lock_if_slots(BlockNumber block, pg::Lock lock = pg::Lock::share,
                                           BufferAccessStrategy strategy = nullptr) const;
+    // Each under a share lock. Cancellable.
+    void visit_slot_pages(FunctionRef<void(BlockNumber, const ReadSlots&)> visit) const;
     // Changes one page in one WAL record. `change` returns false to change nothing.
     bool change(const SlotPage& locked, FunctionRef<bool(WriteSlots)> change) const;
 

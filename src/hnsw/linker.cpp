@@ -95,8 +95,7 @@ std::vector<NodeId> Linker::choose_by_search(const std::byte* code, Searcher& se
 std::vector<NodeId> Linker::links_of(NodeId node, int layer) const {
     const SlotPage locked = graph_.lock(node);
     const Slot& slot = locked.slots[slot_of(node)];
-    if ((slot.role != Role::node && slot.role != Role::dying) || slot.layer != layer ||
-        locked.slots.is_bare())
+    if (!slot.is_passable_on(layer) || locked.slots.is_bare())
         return {};
     const std::span<const NodeId> links = locked.slots.links(slot_of(node));
     return {links.begin(), links.end()};

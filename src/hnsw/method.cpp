@@ -25,7 +25,10 @@ public:
     void remove_dead(index::Vacuum& vacuum, index::TidTest is_dead) const override {
         hnsw::remove_dead(vacuum, is_dead);
     }
-    bool clean_up(index::Vacuum& vacuum) const override { return hnsw::clean_up(vacuum); }
+    bool clean_up(index::Vacuum& vacuum) const override {
+        hnsw::clean_up(vacuum);
+        return false;
+    }
 
     std::unique_ptr<index::Search> search(const index::SearchRequest& request) const override {
         return hnsw::search(request);

@@ -47,8 +47,7 @@ void Searcher::run(size_t width, Visitor visit) {
             const SlotPage locked = graph_.lock(node.node);
             const Slot& slot = locked.slots[slot_of(node.node)];
             // The link may be older than the slot's present use.
-            if ((slot.role != Role::node && slot.role != Role::dying) || slot.layer != layer_ ||
-                locked.slots.is_bare())
+            if (!slot.is_passable_on(layer_) || locked.slots.is_bare())
                 return {};
             count =
                 std::ranges::copy(locked.slots.links(slot_of(node.node)), links.begin()).out - links.begin();

@@ -2,6 +2,7 @@
 // matters to results, and a later VACUUM finishes whatever a crash leaves of the others.
 #include <unordered_map>
 
+#include "core/base/sort.h"
 #include "hnsw/linker.h"
 #include "hnsw/options.h"
 #include "hnsw/slots.h"
@@ -101,14 +102,16 @@ private:
 
     // Inserts change only a chain's first link, and only VACUUM frees, so the rest stands still.
     void shorten_chain(NodeId head) {
-        const auto next_of = [&](NodeId node) { return graph_.lock(node).slots[slot_of(node)].next; };
         size_t steps = 0;
-        for (NodeId previous = head, twin = next_of(head); twin != kNoNode; twin = next_of(previous)) {
+        const auto next_of = [&](NodeId node) {
             index::Vacuum::pause();
             if (++steps > 2 * size_t{graph_.meta().capacity} + 1000000)
                 throw pg::corruption(graph_.index(), "A chain of equal vectors has no end.");
+            return graph_.lock(node).slots[slot_of(node)].next;
+        };
+        for (NodeId previous = head, twin = next_of(head); twin != kNoNode; twin = next_of(previous)) {
             NodeId kept = twin;
-            while (doomed_.contains(kept) && ++steps <= 2 * size_t{graph_.meta().capacity})
+            while (doomed_.contains(kept))
                 kept = next_of(kept);
             if (kept == twin) {
                 previous = twin;
@@ -167,6 +170,7 @@ private:
     void doom_upper_nodes() {
         std::ranges::sort(uppers_, {}, &Upper::layer);
         for (const Upper& upper : uppers_) {
+            index::Vacuum::pause();
             const NodeId below = heir_or_self(upper.below);
             const bool has_way_down = graph_.lock(below).slots[slot_of(below)].is_node_of(upper.layer - 1);
             if (has_way_down && below == upper.below)
@@ -249,7 +253,7 @@ private:
 
     void free_slots() {
         std::vector<NodeId> nodes(doomed_.members().begin(), doomed_.members().end());
-        std::ranges::sort(nodes);
+        sort_cancellably(nodes);
         for (auto first = nodes.begin(); first != nodes.end();) {
             index::Vacuum::pause();
             const BlockNumber block = block_of(*first);
@@ -290,10 +294,9 @@ void remove_dead(index::Vacuum& vacuum, index::TidTest is_dead) {
     Removal(vacuum).run(is_dead);
 }
 
-bool clean_up(index::Vacuum& vacuum) {
+void clean_up(index::Vacuum& vacuum) {
     Graph graph(vacuum.index);
     tune_if_due(graph, vacuum.heap, Haste::none);
-    return false;
 }
 
 }  // namespace braid::hnsw

@@ -1,22 +1,12 @@
-// braid_index_info and braid_verify. Links to freed slots, and nodes that no link leads to, are not damage:
-// races and crashes leave a few, and they cost only recall.
-#include <cmath>
+// Links to freed slots, and nodes that no link leads to, are not damage: races and crashes leave a few, and
+// they cost only recall.
 
-#include "hnsw/options.h"
-#include "hnsw/tune.h"
+#include "hnsw/graph.h"
 #include "hnsw/verbs.h"
 #include "pg/blob.h"
 
 namespace braid::hnsw {
 namespace {
-
-void visit_slot_pages(const Graph& graph, FunctionRef<void(BlockNumber, const ReadSlots&)> visit) {
-    for (BlockNumber block = 1; block < graph.meta().page_count; ++block) {
-        check_interrupts();
-        if (const std::optional<SlotPage> locked = graph.lock_if_slots(block))
-            visit(block, locked->slots);
-    }
-}
 
 class Verifier {
 public:
@@ -24,13 +14,13 @@ public:
 
     void run(index::EntryVisitor visit) {
         size_t capacity = 0;
-        visit_slot_pages(graph_, [&](BlockNumber block, const ReadSlots& slots) {
+        graph_.visit_slot_pages([&](BlockNumber block, const ReadSlots& slots) {
             pages_[block] = {static_cast<uint8_t>(slots.count()), slots.is_bare(), slots.head().is_open};
             capacity += slots.is_bare() ? 0 : slots.count();
         });
         if (capacity != graph_.meta().capacity)
             fail(pg::kMetaBlock, "has a wrong count of slots");
-        visit_slot_pages(graph_, [&](BlockNumber block, const ReadSlots& slots) {
+        graph_.visit_slot_pages([&](BlockNumber block, const ReadSlots& slots) {
             for (size_t slot = 0; slot < slots.count(); ++slot) {
                 check_slot(block, slots, slot);
                 if (slots[slot].has_row())
@@ -109,20 +99,24 @@ private:
         if (entry == kNoNode)
             return;
         const Slot slot = is_slot(entry) ? graph_.lock(entry).slots[slot_of(entry)] : Slot{};
-        if ((slot.role != Role::node && slot.role != Role::dying) || slot.layer != graph_.meta().top_layer)
+        if (!slot.is_passable_on(graph_.meta().top_layer))
             fail(pg::kMetaBlock, "names an entry that is no node of the top layer");
     }
 
     // Each chain must have just the pages that are marked as being in it.
     void check_chains() {
+        const auto lock = [&](BlockNumber block) {
+            check_interrupts();
+            return graph_.lock(node_at(block, 0));
+        };
         for (BlockNumber block : {graph_.meta().open_pages, graph_.meta().open_bare_pages}) {
-            for (; block != InvalidBlockNumber; block = graph_.lock(node_at(block, 0)).page.tag().next)
+            for (; block != InvalidBlockNumber; block = lock(block).page.tag().next)
                 if (block >= pages_.size() || !std::exchange(pages_[block].is_open, false))
                     fail(block, "does not belong in the chain of open pages");
         }
         std::vector<Page> pages = pages_;
         for (BlockNumber block = graph_.meta().bare_pages; block != InvalidBlockNumber;
-             block = graph_.lock(node_at(block, 0)).slots.head().next_bare)
+             block = lock(block).slots.head().next_bare)
             if (block >= pages.size() || !std::exchange(pages[block].is_bare, false))
                 fail(block, "does not belong in the chain of rows with no vector");
         for (BlockNumber block = 0; block < pages.size(); ++block)
@@ -152,50 +146,6 @@ private:
 
 void verify(Relation index, index::EntryVisitor visit) {
     Verifier(index).run(visit);
-}
-
-void describe(Relation index, index::Report& report) {
-    const Graph graph(index);
-    const Meta& meta = graph.meta();
-    const Options options = Options::of(index);
-    double rows = 0;
-    double nodes = 0;
-    double links = 0;
-    double dead_rows = 0;
-    double free_slots = 0;
-    visit_slot_pages(graph, [&](BlockNumber, const ReadSlots& slots) {
-        for (size_t position = 0; position < slots.count(); ++position) {
-            const Slot& slot = slots[position];
-            rows += slot.has_row() ? 1 : 0;
-            nodes += slot.is_node_of(0) ? 1 : 0;
-            links += slot.is_node_of(0) ? slot.link_count : 0;
-            free_slots += slot.role == Role::free ? 1 : 0;
-            dead_rows += slot.role != Role::free && slot.layer == 0 && !slot.has_row() ? 1 : 0;
-        }
-    });
-
-    const double width =
-        options.chosen_width() > 0 ? options.chosen_width() : width_for(meta, options.target_recall);
-    report.add_number("format_version", kFormatVersion);
-    report.add_object("options", [&] {
-        report.add_number("m", meta.m);
-        report.add_number("ef_construction", options.ef_construction);
-        report.add_number("ef_search", std::ceil(std::min<double>(width, std::max(meta.capacity, 100U))));
-        report.add_number("target_recall", options.target_recall);
-        report.add_text("quantizer",
-                        name_of(meta.codec_count > 0 ? meta.codecs[graph.newest_codec()].quantizer
-                                                     : meta.wanted_quantizer));
-    });
-    report.add_number("rows", rows);
-    report.add_number("dead_rows", dead_rows);
-    report.add_number("free_slots", free_slots);
-    report.add_number("dimensions", meta.space.dimensions);
-    report.add_number("layers", meta.entry == kNoNode ? 0 : meta.top_layer + 1);
-    report.add_number("links_per_node", nodes > 0 ? std::round(10 * links / nodes) / 10 : 0);
-    report.add_number("quantizers_trained", meta.codec_count);
-    report.add_number("drift", std::round(1000 * meta.drift) / 1000);
-    if (meta.is_measured)
-        report.add_number("measured_recall", std::round(1000 * recall_at(meta, width)) / 1000);
 }
 
 }  // namespace braid::hnsw

@@ -8,6 +8,7 @@
 #include "index/progress.h"
 #include "index/table/sample.h"
 #include "ivf/operations.h"
+#include "ivf/reservoir.h"
 #include "ivf/settings.h"
 #include "ivf/table_vectors.h"
 #include "pg/space.h"
@@ -49,26 +50,11 @@ size_t memory_for_rows(const pg::Team& team, size_t model_bytes) {
     return share - std::min(model_bytes, share * 3 / 4);
 }
 
-// Every member calls this. Each is shown what all have given, in the order of the members.
-template <class T>
-void exchange(pg::Team& team, std::span<const T> given, FunctionRef<void(std::span<const T>)> take) {
-    if (team.size() == 1) {
-        take(given);
-        return;
-    }
-    team.put(std::to_string(team.member()), std::vector(given.begin(), given.end()));
-    team.wait_for_all();
-    for (int member = 0; member < team.size(); ++member)
-        take(team.get<T>(std::to_string(member)));
-    team.wait_for_all();
-    team.delete_file(std::to_string(team.member()));
-}
-
 // The same `count` rows for every member, in random order, from samples of `total` rows.
 std::vector<RowAddress> pool(pg::Team& team, const Reservoir& own, uint64_t total, size_t count) {
     const size_t share = total == 0 ? 0 : (count * own.seen() + total - 1) / total;
     Reservoir pooled(count, 1);
-    exchange<RowAddress>(team, own.first(share), [&](std::span<const RowAddress> part) {
+    team.exchange<RowAddress>(own.first(share), [&](std::span<const RowAddress> part) {
         for (const RowAddress address : part)
             pooled.add(address);
     });
@@ -80,8 +66,8 @@ Clusters train_centroids(pg::Team& team, TableVectors& table, std::span<const Ro
                          size_t count) {
     const size_t dims = team.shared<Shared>().dims;
     Clusters clusters{Matrix(0, dims)};
-    exchange<float>(team, table.read_all(sample, team.is_leader() ? count : 0).values(),
-                    [&](std::span<const float> part) { clusters.centroids.append(part); });
+    team.exchange<float>(table.read_all(sample, team.is_leader() ? count : 0).values(),
+                         [&](std::span<const float> part) { clusters.centroids.append(part); });
     if (clusters.centroids.rows() == 0)
         return clusters;
 
@@ -101,7 +87,7 @@ Clusters train_centroids(pg::Team& team, TableVectors& table, std::span<const Ro
             step.add(table.read_all(std::span(own).subspan(first, std::min(kBatchRows, own.size() - first))));
         // All members add in the same order, and so reach the same centroids.
         std::vector<float> totals(step.totals().size());
-        exchange<float>(team, step.totals(), [&](std::span<const float> part) {
+        team.exchange<float>(step.totals(), [&](std::span<const float> part) {
             simd::add_scaled(totals, 1, part.data(), totals.data());
         });
         std::ranges::copy(totals, step.totals().begin());
@@ -163,7 +149,7 @@ void train(pg::Team& team) {
     const size_t given =
         team.is_leader() ? std::min(shared.sample.size(), sample_size(shared, centroids)) : 0;
     std::vector<RowAddress> addresses;
-    exchange<RowAddress>(team, shared.sample.first(given), [&](std::span<const RowAddress> part) {
+    team.exchange<RowAddress>(shared.sample.first(given), [&](std::span<const RowAddress> part) {
         addresses.insert(addresses.end(), part.begin(), part.end());
     });
     index::report_phase(Phase::training, static_cast<double>(addresses.size()) * lists::kLloydIterations);
@@ -295,20 +281,13 @@ void fill(pg::Team& team) {
 const pg::TeamTask train_task("ivf train", train);
 const pg::TeamTask fill_task("ivf fill", fill);
 
-void write_metapage(Relation index) {
-    const pg::LockedPage page = pg::append_page(index);
-    pg::PageEdit edit(index, pg::Logging::deferred);
-    init_metapage(edit.modify(page));
-    edit.commit();
-}
-
 }  // namespace
 
 index::BuildCounts build(lists::Family family, Relation heap, Relation index, IndexInfo* info) {
     if (const int dims = index::VectorColumn::of(index).declared_dimensions; dims > 0)
         lists::check_design(design_of(index, family), dims);
     for (uint32_t refinements = 0;; ++refinements) {
-        write_metapage(index);
+        pg::write_metapage(index, [](pg::MutablePage page) { init_metapage(page); });
         Shared shared{design_of(index, family, refinements)};
         const auto shared_bytes = std::as_writable_bytes(std::span(&shared, 1));
         index::report_phase(Phase::sampling);

@@ -2,8 +2,6 @@
 
 #include <optional>
 
-#include "pg/space.h"
-
 namespace braid::ivf {
 namespace {
 
@@ -13,10 +11,6 @@ using Chains = Chain[kChainsPerPage];
 constexpr uint32_t kMostSkipped = 64;
 
 }  // namespace
-
-pg::LockedPage Writer::new_page() const {
-    return logging == pg::Logging::deferred ? pg::append_page(index) : pg::allocate_page(index, heap);
-}
 
 pg::LockedPage List::lock_holder(pg::Lock lock) const {
     pg::LockedPage page =

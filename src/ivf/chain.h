@@ -5,7 +5,7 @@
 
 #include "core/lists/layout.h"
 #include "ivf/format.h"
-#include "pg/wal.h"
+#include "pg/space.h"
 
 namespace braid::ivf {
 
@@ -36,7 +36,7 @@ struct Writer {
     Relation heap;
     pg::Logging logging = pg::Logging::immediate;
 
-    pg::LockedPage new_page() const;
+    pg::LockedPage new_page() const { return pg::new_page(index, heap, logging); }
 };
 
 // One list. Its Chain is the `slot`th at the start of the page `holder`.

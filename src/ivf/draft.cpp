@@ -5,6 +5,7 @@
 
 #include "core/base/bytes.h"
 #include "core/lists/training.h"
+#include "ivf/reservoir.h"
 #include "pg/blob.h"
 
 namespace braid::ivf {

@@ -1,6 +1,7 @@
 #include <array>
 #include <optional>
 
+#include "core/base/random.h"
 #include "index/filter/tree.h"
 #include "ivf/operations.h"
 #include "ivf/retrain.h"

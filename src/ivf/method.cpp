@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ivf/generation.h"
+#include "ivf/meta.h"
 #include "ivf/operations.h"
 #include "ivf/retrain.h"
 #include "ivf/settings.h"

@@ -6,6 +6,7 @@
 
 #include "index/method.h"
 #include "ivf/draft.h"
+#include "ivf/reservoir.h"
 #include "ivf/settings.h"
 #include "ivf/table_vectors.h"
 #include "pg/memory.h"
@@ -14,7 +15,6 @@
 
 extern "C" {
 #include "access/xact.h"
-#include "storage/lmgr.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 }
@@ -304,8 +304,7 @@ bool step_if_needed(lists::Family family, const Writer& writer, Caller caller) {
     if (!ActiveSnapshotSet())
         return false;
     const bool is_vacuum = caller == Caller::vacuum;
-    const MaintenanceLock lock(writer.index,
-                               is_vacuum ? MaintenanceLock::Wait::yes : MaintenanceLock::Wait::no);
+    const pg::JobLock lock(writer.index, Job::maintenance, is_vacuum ? pg::Wait::yes : pg::Wait::no);
     if (!lock.is_held())
         return false;
     const Meta meta = read_meta(writer.index);
@@ -315,18 +314,6 @@ bool step_if_needed(lists::Family family, const Writer& writer, Caller caller) {
 }
 
 }  // namespace
-
-MaintenanceLock::MaintenanceLock(Relation index, Wait wait) : index_(index) {
-    if (wait == Wait::yes)
-        pg::call(LockPage, index, pg::kMetaBlock, ExclusiveLock);
-    else
-        is_held_ = pg::call(ConditionalLockPage, index, pg::kMetaBlock, ExclusiveLock);
-}
-
-MaintenanceLock::~MaintenanceLock() {
-    if (is_held_ && !pg::unwinding())
-        UnlockPage(index_, pg::kMetaBlock, ExclusiveLock);
-}
 
 double drift_of(const RowCounts& counts) {
     return std::min(

@@ -3,25 +3,12 @@
 
 #include "core/lists/training.h"
 #include "ivf/chain.h"
+#include "pg/job_lock.h"
 
 namespace braid::ivf {
 
-// Lets one backend at a time retrain or vacuum. It stops neither searches nor inserts.
-class MaintenanceLock {
-public:
-    enum class Wait { yes, no };
-
-    MaintenanceLock(Relation index, Wait wait);
-    MaintenanceLock(const MaintenanceLock&) = delete;
-    MaintenanceLock& operator=(const MaintenanceLock&) = delete;
-    ~MaintenanceLock();
-
-    bool is_held() const { return is_held_; }
-
-private:
-    Relation index_;
-    bool is_held_ = true;
-};
+// Its lock lets one backend at a time retrain or vacuum, and stops neither searches nor inserts.
+enum class Job { maintenance = 1 };
 
 // The share of the rows that came after the training and do not fit it.
 double drift_of(const RowCounts& counts);

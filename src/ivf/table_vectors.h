@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "core/base/random.h"
 #include "index/table/row_reader.h"
 #include "index/vector_column.h"
 #include "ivf/generation.h"
@@ -42,28 +41,6 @@ private:
     index::RowReader not_dead_reader_;
     std::vector<float> vector_;
     bool has_distance_ = false;
-};
-
-// A uniform sample, in random order, of the addresses that it is shown.
-class Reservoir {
-public:
-    Reservoir(size_t capacity, uint64_t seed) : capacity_(capacity), random_(seed) {}
-
-    // Goes on from a sample that an earlier reservoir held.
-    void resume(std::span<const lists::RowAddress> sample, uint64_t seen);
-    void add(lists::RowAddress address);
-    void add_page(const pg::PageView& page, const lists::BlockLayout& layout);
-
-    uint64_t seen() const { return seen_; }
-    std::span<const lists::RowAddress> first(size_t count) const {
-        return std::span(sample_).first(std::min(count, sample_.size()));
-    }
-
-private:
-    size_t capacity_;
-    Random random_;
-    uint64_t seen_ = 0;
-    std::vector<lists::RowAddress> sample_;
 };
 
 }  // namespace braid::ivf

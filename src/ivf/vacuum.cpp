@@ -133,7 +133,7 @@ private:
 }  // namespace
 
 void vacuum(index::Vacuum& pass, index::TidTest is_dead) {
-    const MaintenanceLock lock(pass.index, MaintenanceLock::Wait::yes);
+    const pg::JobLock lock(pass.index, Job::maintenance, pg::Wait::yes);
     Sweep(pass, is_dead).run();
 }
 

@@ -15,8 +15,7 @@ BlockNumber write_blob(Relation index, Relation heap, PageType type, uint32_t ge
     for (size_t after = 0; after < pages; ++after) {
         const size_t start = (pages - 1 - after) * kBodySize;
         const auto part = bytes.subspan(start, std::min(kBodySize, bytes.size() - start));
-        const LockedPage page =
-            logging == Logging::deferred ? append_page(index) : allocate_page(index, heap);
+        const LockedPage page = new_page(index, heap, logging);
         PageEdit edit(index, logging);
         const MutablePage image = edit.init(page, type, generation, part.size());
         std::copy(part.begin(), part.end(), image.body().begin());

@@ -91,6 +91,15 @@ LockedPage allocate_page(Relation index, Relation heap) {
     return append_page(index);
 }
 
+void write_metapage(Relation index, FunctionRef<void(MutablePage)> fill) {
+    PGAlignedBlock image;
+    fill(MutablePage(image.data));
+    const LockedPage page = append_page(index);
+    PageEdit edit(index, Logging::deferred);
+    std::memcpy(edit.modify(page).data(), image.data, BLCKSZ);
+    edit.commit();
+}
+
 void retire_pages(Relation index, std::span<const BlockNumber> blocks) {
     const uint64_t now = retirement_time();
     for (const BlockNumber block : blocks) {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "pg/page.h"
+#include "pg/wal.h"
 
 namespace braid::pg {
 
@@ -12,6 +12,14 @@ LockedPage append_page(Relation index);
 
 // The same, but reuses a retired page if one is out of every snapshot's reach.
 LockedPage allocate_page(Relation index, Relation heap);
+
+// A build has retired no page, so it only appends.
+inline LockedPage new_page(Relation index, Relation heap, Logging logging) {
+    return logging == Logging::deferred ? append_page(index) : allocate_page(index, heap);
+}
+
+// Starts a build. `fill` runs with no buffer locked, so it may read the catalogs.
+void write_metapage(Relation index, FunctionRef<void(MutablePage)> fill);
 
 // Call after the WAL record that unlinked the pages. They keep their contents for the scans that are still
 // reading them. A crash in between only leaks them.

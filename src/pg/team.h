@@ -101,6 +101,22 @@ public:
         return values;
     }
 
+    // Every member calls this. Each is shown what all have given, in the order of the members.
+    template <class T>
+    void exchange(std::span<const T> given, FunctionRef<void(std::span<const T>)> take) {
+        if (size() == 1) {
+            take(given);
+            return;
+        }
+        const auto name_of = [](int member) { return "exchange." + std::to_string(member); };
+        put(name_of(member_), std::vector(given.begin(), given.end()));
+        wait_for_all();
+        for (int member = 0; member < size(); ++member)
+            take(get<T>(name_of(member)));
+        wait_for_all();
+        delete_file(name_of(member_));
+    }
+
 private:
     TeamState& state_;
     int member_;
