@@ -7,10 +7,10 @@
 #include "index/filter/tree.h"
 #include "index/progress.h"
 #include "index/table/sample.h"
-#include "ivf/operations.h"
+#include "ivf/options.h"
 #include "ivf/reservoir.h"
-#include "ivf/settings.h"
 #include "ivf/table_vectors.h"
+#include "ivf/verbs.h"
 #include "pg/space.h"
 #include "pg/team.h"
 

@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "ivf/generation.h"
-#include "ivf/operations.h"
+#include "ivf/options.h"
 #include "ivf/retrain.h"
-#include "ivf/settings.h"
+#include "ivf/verbs.h"
 
 namespace braid::ivf {
 namespace {

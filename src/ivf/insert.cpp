@@ -3,10 +3,10 @@
 
 #include "core/base/random.h"
 #include "index/filter/tree.h"
-#include "ivf/operations.h"
+#include "ivf/options.h"
 #include "ivf/retrain.h"
-#include "ivf/settings.h"
 #include "ivf/table_vectors.h"
+#include "ivf/verbs.h"
 #include "pg/test_point.h"
 
 namespace braid::ivf {

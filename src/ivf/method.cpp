@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "ivf/meta.h"
-#include "ivf/operations.h"
+#include "ivf/options.h"
 #include "ivf/retrain.h"
-#include "ivf/settings.h"
+#include "ivf/verbs.h"
 
 namespace braid::ivf {
 namespace {
@@ -21,14 +21,16 @@ public:
     void init_empty(Relation, pg::MutablePage metapage) const override { init_metapage(metapage); }
     void insert(const index::NewRow& row) const override { ivf::insert(family_, row); }
 
-    void remove_dead(index::Vacuum& pass, index::TidTest is_dead) const override { vacuum(pass, is_dead); }
+    void remove_dead(index::Vacuum& pass, index::TidTest is_dead) const override {
+        ivf::remove_dead(pass, is_dead);
+    }
     bool clean_up(index::Vacuum& pass) const override {
         retrain_fully(family_, {pass.index, pass.heap});
         return false;
     }
 
     std::unique_ptr<index::Search> search(const index::SearchRequest& request) const override {
-        return scan(family_, request);
+        return ivf::search(family_, request);
     }
     double entries_read_first(double index_rows) const override { return 20 * std::sqrt(index_rows); }
 

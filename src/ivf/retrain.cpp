@@ -6,8 +6,8 @@
 
 #include "index/method.h"
 #include "ivf/draft.h"
+#include "ivf/options.h"
 #include "ivf/reservoir.h"
-#include "ivf/settings.h"
 #include "ivf/table_vectors.h"
 #include "pg/memory.h"
 #include "pg/space.h"

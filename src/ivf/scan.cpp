@@ -2,9 +2,9 @@
 
 #include "index/filter/tree_scan.h"
 #include "index/table/reranker.h"
-#include "ivf/operations.h"
-#include "ivf/settings.h"
+#include "ivf/options.h"
 #include "ivf/table_vectors.h"
+#include "ivf/verbs.h"
 
 namespace braid::ivf {
 namespace {
@@ -180,7 +180,7 @@ void check_query_dimensions(const index::SearchRequest& request) {
 
 }  // namespace
 
-std::unique_ptr<index::Search> scan(lists::Family family, const index::SearchRequest& request) {
+std::unique_ptr<index::Search> search(lists::Family family, const index::SearchRequest& request) {
     std::unique_ptr<index::CandidateSource> few =
         index::list_if_few(request, [&] { return distanceless_pages(request.index); });
     if (!few)

@@ -2,8 +2,8 @@
 #include <map>
 
 #include "ivf/generation.h"
-#include "ivf/operations.h"
 #include "ivf/retrain.h"
+#include "ivf/verbs.h"
 #include "pg/space.h"
 
 namespace braid::ivf {
@@ -132,7 +132,7 @@ private:
 
 }  // namespace
 
-void vacuum(index::Vacuum& pass, index::TidTest is_dead) {
+void remove_dead(index::Vacuum& pass, index::TidTest is_dead) {
     const pg::JobLock lock(pass.index, Job::maintenance, pg::Wait::yes);
     Sweep(pass, is_dead).run();
 }

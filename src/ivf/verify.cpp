@@ -3,8 +3,8 @@
 
 #include "core/base/sort.h"
 #include "ivf/draft.h"
-#include "ivf/operations.h"
 #include "ivf/retrain.h"
+#include "ivf/verbs.h"
 #include "pg/blob.h"
 
 namespace braid::ivf {

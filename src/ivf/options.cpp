@@ -1,4 +1,4 @@
-#include "ivf/settings.h"
+#include "ivf/options.h"
 
 #include <array>
 
