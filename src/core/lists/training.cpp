@@ -158,9 +158,9 @@ std::vector<float> stray_limits(const Clusters& clusters, const Residuals& sampl
         const double rounding = kRounding * simd::squared_norm(clusters.centroids[list]);
         spreads.push_back(std::max(clusters.spreads[list], median) + rounding);
     }
-    std::vector<double> ratios;
+    std::vector<double> ratios(sample.squares.size());
     for (size_t row = 0; row < sample.squares.size(); ++row)
-        ratios.push_back(std::max(1.0, sample.squares[row] / spreads[sample.nearest[row]]));
+        ratios[row] = std::max(1.0, sample.squares[row] / spreads[sample.nearest[row]]);
     const double ratio =
         std::min(kSampleAllowance * quantile(ratios, kKeptShare), kFarOut * quantile(ratios, kUsualShare));
     std::vector<float> limits(spreads.size());
