@@ -10,6 +10,7 @@ extern "C" {
 #include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "utils/resowner.h"
 }
 
 namespace braid::pg::compat {
@@ -25,11 +26,6 @@ inline bool tag_is_of(const BufferTag& tag, const RelFileLocator& file) {
 inline xl_btree_reuse_page reuse_record(Relation index, BlockNumber block, FullTransactionId horizon) {
     return {file_of(index), block, horizon, false};
 }
-inline Buffer extend_and_lock(Relation index) {
-    BufferManagerRelation relation{};
-    relation.rel = index;
-    return ExtendBufferedRel(relation, MAIN_FORKNUM, nullptr, EB_LOCK_FIRST);
-}
 
 #else
 
@@ -42,35 +38,47 @@ inline bool tag_is_of(const BufferTag& tag, const RelFileNode& file) {
 inline xl_btree_reuse_page reuse_record(Relation index, BlockNumber block, FullTransactionId horizon) {
     return {file_of(index), block, horizon};
 }
-inline Buffer extend_and_lock(Relation index) {
-    LockRelationForExtension(index, ExclusiveLock);
-    const Buffer buffer = ReadBufferExtended(index, MAIN_FORKNUM, P_NEW, RBM_ZERO_AND_LOCK, nullptr);
-    UnlockRelationForExtension(index, ExclusiveLock);
-    return buffer;
-}
 
 #endif
 
-// A build's leader that aborts waits for its workers before it gives up its locks, and a worker that waits
-// for the extension lock with a page locked cannot be told to stop. So no error may leave that lock held.
+// Adds a page, and returns it locked. A build's leader that aborts waits for its workers before it gives up
+// what it holds, and a worker that waits for that with a page locked cannot be told to stop. So no error may
+// leave the extension lock held, nor from 16 on the new buffer's I/O in progress.
 inline Buffer extend_or_unlock(Relation index) {
     volatile Buffer buffer = InvalidBuffer;
     HOLD_INTERRUPTS();
+#if PG_VERSION_NUM >= 160000
+    ResourceOwner outer = CurrentResourceOwner;
+    ResourceOwner inner = CurrentResourceOwner = ResourceOwnerCreate(outer, "pg_braid extension of a file");
     PG_TRY();
-    { buffer = extend_and_lock(index); }
+    {
+        BufferManagerRelation relation{};
+        relation.rel = index;
+        buffer = ExtendBufferedRel(relation, MAIN_FORKNUM, nullptr, EB_LOCK_FIRST);
+        CurrentResourceOwner = outer;
+        IncrBufferRefCount(buffer);
+    }
     PG_CATCH();
     {
-        LOCKTAG tag;
-        SET_LOCKTAG_RELATION_EXTEND(tag, index->rd_lockInfo.lockRelId.dbId, RelationGetRelid(index));
-#if PG_VERSION_NUM >= 170000
-        if (LockHeldByMe(&tag, ExclusiveLock, false))
-#else
-        if (LockHeldByMe(&tag, ExclusiveLock))
-#endif
-            UnlockRelationForExtension(index, ExclusiveLock);
+        LWLockReleaseAll();
+        CurrentResourceOwner = outer;
+        ResourceOwnerRelease(inner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
+        ResourceOwnerRelease(inner, RESOURCE_RELEASE_LOCKS, false, false);
         PG_RE_THROW();
     }
     PG_END_TRY();
+    CurrentResourceOwner = inner;
+    ReleaseBuffer(buffer);
+    CurrentResourceOwner = outer;
+    ResourceOwnerDelete(inner);
+#else
+    LockRelationForExtension(index, ExclusiveLock);
+    PG_TRY();
+    { buffer = ReadBufferExtended(index, MAIN_FORKNUM, P_NEW, RBM_ZERO_AND_LOCK, nullptr); }
+    PG_FINALLY();
+    { UnlockRelationForExtension(index, ExclusiveLock); }
+    PG_END_TRY();
+#endif
     RESUME_INTERRUPTS();
     return buffer;
 }
