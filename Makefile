@@ -37,8 +37,10 @@ packages:
 	scripts/apt-install $(build_packages) $(extra_packages)
 	scripts/need-postgres $(PG_CONFIG) $(postgres_parts)
 
+# After sudo, CMake's manifest would be root's, and every later target that installs would fail on it.
 install: all
 	DESTDIR='$(DESTDIR)' cmake --install $(build)
+	rm $(build)/install_manifest.txt
 
 install-vector-alias: install
 	scripts/install-vector-alias $(build) "$(DESTDIR)$$($(PG_CONFIG) --sharedir)/extension"
