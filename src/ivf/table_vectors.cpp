@@ -66,9 +66,10 @@ Matrix TableVectors::read_all(std::span<const lists::RowAddress> addresses, size
 
 void TableVectors::measure(Generation& generation, lists::RowAddress query, lists::Calibration& calibration,
                            PageBudget* budget) {
-    // With no measurements a search is exact, which costs one list of whole vectors nothing.
+    // With no measurements a search is exact, which costs nothing with whole vectors in one list and the
+    // strays.
     const bool is_exact =
-        generation.lists() == 1 && generation.model().shape().codec != lists::CodecKind::product;
+        generation.lists() <= 2 && generation.model().shape().codec != lists::CodecKind::product;
     const Matrix vectors = is_exact ? Matrix() : read_all({&query, 1});
     if (vectors.rows() == 0) {
         calibration.skip();
