@@ -3,6 +3,7 @@
 import random
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import psycopg
 import pytest
@@ -182,8 +183,9 @@ def test_out_of_memory(dsn, store, soak):
     assert failures >= 3
 
 
-def test_full_disk(new_server):
-    """The server runs with two small file systems of its own: for the index, and as /dev/shm."""
+@pytest.fixture
+def cramped(new_server):
+    """A server with two small file systems of its own: the tablespace `small`, and /dev/shm."""
     if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode != 0:
         pytest.skip("needs the right to mount")
     server = new_server(temp_tablespaces="small", autovacuum="off")
@@ -195,12 +197,31 @@ def test_full_disk(new_server):
     server.stop()
     server.start(within=["unshare", "--mount", "sh", "-c", mounts, str(disk)])
     server.sql(f"CREATE TABLESPACE small LOCATION '{disk}'")
+    return server
 
-    def leave_free(db, kilobytes):
-        db.execute(f"""COPY (SELECT WHERE false) TO PROGRAM
-            'cd {disk}; head -c 13m /dev/zero >ballast 2>/dev/null
-             truncate -s -{kilobytes}K ballast'""")
 
+def leave_free(db, kilobytes):
+    db.execute("CHECKPOINT")  # Which deletes the files of failed builds.
+    db.execute(f"""COPY (SELECT WHERE false) TO PROGRAM
+        'cd ../small; head -c 13m /dev/zero >ballast 2>/dev/null
+         truncate -s -{kilobytes}K ballast'""")
+
+
+def test_a_parallel_build_ends_whichever_process_fills_the_disk(cramped):
+    """Now and then it is the leader, while a worker waits to add a page of its own."""
+    with connect(cramped.dsn(), temp_tablespaces="") as db, ThreadPoolExecutor(1) as pool:
+        create_table(db, 3000)
+        db.execute("ALTER TABLE items SET (parallel_workers = 2)")
+        for attempt in range(80):
+            leave_free(db, 32 + 8 * (attempt % 12))
+            create = f"{METHODS[2].create_index()} WITH (lists = 2) TABLESPACE small"
+            build = pool.submit(db.execute, create)
+            if not wait([build], timeout=300).done:
+                cramped.kill()  # No cancel would reach it.
+            assert isinstance(build.exception(), psycopg.errors.DiskFull)
+
+
+def test_full_disk(cramped):
     def grow(db, method):
         upsert(db, 2000, 3000) if method.name != "bm25" else add_long_texts(db, 2000, 45)
 
@@ -210,14 +231,13 @@ def test_full_disk(new_server):
         lambda db, _: (db.execute("DELETE FROM items WHERE id % 9 > 1"), db.execute(VACUUM)),
     ]
     for method in METHODS:
-        with connect(server.dsn()) as db:
+        with connect(cramped.dsn()) as db:
             db.execute("DROP TABLE IF EXISTS items")
             create_table(db, 1200)
             db.execute("ALTER TABLE items SET (parallel_workers = 2)")
             failures = []
             for operation in operations:
                 for free in (0, 16, 64, 256, 12_000):
-                    db.execute("CHECKPOINT")  # Which deletes the files of failed builds.
                     leave_free(db, free)
                     try:
                         operation(db, method)
