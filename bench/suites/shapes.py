@@ -29,8 +29,7 @@ _OUR_INDEXES = """
     CREATE INDEX words ON items USING bm25 (body, tenant)"""
 _PEER_INDEXES = """
     CREATE INDEX ON items USING hnsw (embedding vector_cosine_ops);
-    CREATE INDEX words ON items USING bm25 (body) WITH (text_config = 'english');
-    CREATE INDEX ON items USING gin (terms)"""
+    CREATE INDEX words ON items USING bm25 (body) WITH (text_config = 'english')"""
 _PEER_SETTINGS = {"hnsw.iterative_scan": "strict_order"}
 _UNDER_A_POLICY = "under a policy"
 
@@ -42,8 +41,9 @@ def _run(bench: Bench, spec: str, shapes: Mapping[str, Shape], values: Sequence[
     if not bench.has("pg_textsearch"):
         return
     ours = bench.database(OURS, spec, _OUR_INDEXES, _SETUP)
-    peers = bench.database(
-        "vector pg_textsearch", spec, _PEER_INDEXES, f"{_SETUP}; {_STORED_TERMS}"
+    plain = bench.database("vector pg_textsearch", spec, _PEER_INDEXES, _SETUP)
+    gin = bench.database(
+        "vector", spec, "CREATE INDEX ON items USING gin (terms)", f"{_SETUP}; {_STORED_TERMS}"
     )
     bench.start_timing()
     for label, shape in shapes.items():
@@ -52,6 +52,7 @@ def _run(bench: Bench, spec: str, shapes: Mapping[str, Shape], values: Sequence[
         prepared = ";" not in our_sql
         sides = {OURS: ours.queries(our_sql, values, settings=role, prepared=prepared)}
         if peer_sql:
+            peers = gin if " terms " in peer_sql else plain
             settings = _PEER_SETTINGS | role
             sides["Peer"] = peers.queries(peer_sql, values, settings=settings, prepared=prepared)
         times = race({side: queries.pinned() for side, queries in sides.items()}, 0.1, patience=0.1)
@@ -70,7 +71,11 @@ def _ordered(distance: str, lateral: str) -> dict[str, Shape]:
         "LATERAL": "SELECT near.id FROM items q, LATERAL"
         f" (SELECT id FROM items i ORDER BY {lateral} LIMIT 10) near WHERE q.id < 5",
         "a second key": f"SELECT id FROM items ORDER BY {distance}, id LIMIT 10",
-        "a similarity": f"SELECT id FROM items ORDER BY 1 - ({distance}) DESC NULLS LAST LIMIT 10",
+        # The peers' indexes serve only the bare distance, so their users write that.
+        "a similarity": (
+            f"SELECT id FROM items ORDER BY 1 - ({distance}) DESC NULLS LAST LIMIT 10",
+            f"SELECT id FROM items {top}",
+        ),
         "row_number": f"SELECT id, row_number() OVER (ORDER BY {distance}) FROM items {top}",
         "filter, =": f"SELECT id FROM items WHERE tenant = 7 {top}",
         "filter, IN": f"SELECT id FROM items WHERE tenant IN (3, 7, 11) {top}",
@@ -91,12 +96,19 @@ def vector(bench: Bench, spec: str) -> None:
     """Vector searches. pg_braid has no setting, and pgvector its default `ef_search`."""
     d = "embedding <=> $1"
     exact = "SELECT id FROM items ORDER BY ({}) + 0 LIMIT 10"
+    nearest = f"SELECT id, {d} AS d FROM items ORDER BY d LIMIT 10"
+    within = f"SELECT id FROM items WHERE {d} < {{}} ORDER BY {d} LIMIT 10"
+    cut = f"WITH near AS MATERIALIZED ({nearest}) SELECT id FROM near WHERE d < {{}}"
     shapes: dict[str, Shape] = {
         **_ordered(d, "i.embedding <=> q.embedding + $1"),
-        "a function": "SELECT id FROM items ORDER BY cosine_distance(embedding, $1) LIMIT 10",
+        "a function": (
+            "SELECT id FROM items ORDER BY cosine_distance(embedding, $1) LIMIT 10",
+            nearest,
+        ),
         "a radius": f"SELECT id FROM items WHERE {d} < 0.5",
-        "a wide radius, LIMIT": f"SELECT id FROM items WHERE {d} < 0.9 ORDER BY {d} LIMIT 10",
-        "a narrow radius, LIMIT": f"SELECT id FROM items WHERE {d} < 0.3 ORDER BY {d} LIMIT 10",
+        "a wide radius, LIMIT": (within.format(0.9), cut.format(0.9)),
+        "a narrow radius, LIMIT": (within.format(0.3), cut.format(0.3)),
+        "a narrow radius after the LIMIT": cut.format(0.3),
         "no LIMIT": (
             f"SELECT id FROM items ORDER BY {d}",
             f"SELECT id FROM items ORDER BY ({d}) + 0",
@@ -116,12 +128,12 @@ def _websearch(label: str, ours: str, theirs: str = "") -> dict[str, Shape]:
     """The arguments make each side's query from the two words $1."""
     query = f"websearch_to_bm25query({ours})"
     peer = theirs or f"websearch_to_tsquery('english', {ours})"
-    matches = (f"FROM items WHERE body @@@ {query}", f"FROM items WHERE terms @@ {peer}")
+    matches = (f"FROM items WHERE body @@@ {query}", f"FROM items, {peer} q WHERE terms @@ q")
     return {
         f"{label}, count": (f"SELECT count(*) {matches[0]}", f"SELECT count(*) {matches[1]}"),
         f"{label}, top 10": (
             f"SELECT id {matches[0]} ORDER BY body <@> {query} LIMIT 10",
-            f"SELECT id {matches[1]} ORDER BY ts_rank(terms, {peer}) DESC LIMIT 10",
+            f"SELECT id {matches[1]} ORDER BY ts_rank(terms, q) DESC LIMIT 10",
         ),
     }
 
@@ -134,7 +146,7 @@ def words(bench: Bench, spec: str) -> None:
     shapes = _ordered("body <@> to_bm25query($1, 'words')", lateral) | {
         "any ten matches": (
             "SELECT id FROM items WHERE body @@@ $1 LIMIT 10",
-            f"SELECT id FROM items WHERE terms @@ {any_word} LIMIT 10",
+            f"SELECT id FROM items, {any_word} q WHERE terms @@ q LIMIT 10",
         ),
         **_websearch("either", "replace($1, ' ', ' or ')"),
         **_websearch("both", "$1"),
@@ -143,7 +155,7 @@ def words(bench: Bench, spec: str) -> None:
         **_websearch("a prefix", "left($1, 3) || '*'", "to_tsquery('simple', left($1, 3) || ':*')"),
         "bm25_highlight, 100 rows": (
             "SELECT bm25_highlight(body, $1) FROM items WHERE id < 100",
-            f"SELECT ts_headline('english', body, {any_word}) FROM items WHERE id < 100",
+            f"SELECT ts_headline('english', body, q) FROM items, {any_word} q WHERE id < 100",
         ),
         "bm25_tokens, 100 rows": (
             "SELECT count(bm25_tokens(body || $1)) FROM items WHERE id < 100",

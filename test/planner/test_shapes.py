@@ -330,10 +330,11 @@ def test_an_argument_that_returns_a_set(db):
         assert rows(db, query, plan) == rows(db, query, EXACT)
 
 
-def test_a_volatile_condition_runs_once_for_each_row(db):
+@pytest.mark.parametrize("test", ["< 0", "= -1"])
+def test_a_volatile_condition_runs_once_for_each_row(db, test):
     load(db)
     db.execute("CREATE SEQUENCE calls")
-    query = f"SELECT id FROM t WHERE nextval('calls') < 0 ORDER BY {NEAR} LIMIT 3"
+    query = f"SELECT id FROM t WHERE nextval('calls') {test} ORDER BY {NEAR} LIMIT 3"
     assert top_k(db, query, {"enable_sort": "off"})["Actual Rows"] == 0
     assert rows(db, "SELECT last_value FROM calls") == rows(db, "SELECT count(*) FROM t")
 

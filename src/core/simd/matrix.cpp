@@ -11,11 +11,11 @@
 
 #include <hwy/highway.h>
 
+#include "core/simd/elements-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace braid::simd::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
 constexpr size_t kLanes = hn::MaxLanes(Floats());
@@ -102,21 +102,15 @@ uint32_t find_least(std::span<const float> values, float factor, const float* of
 }
 
 void add_multiple(std::span<const float> a, float factor, const float* b, float* out) {
-    const Floats d;
-    size_t i = 0;
-    for (; i + kLanes <= a.size(); i += kLanes)
+    for_each_vector<float>(a.size(), [=](auto d, size_t i) HWY_ATTR {
         hn::StoreU(hn::MulAdd(hn::Set(d, factor), hn::LoadU(d, b + i), hn::LoadU(d, &a[i])), d, out + i);
-    for (; i < a.size(); ++i)
-        out[i] = a[i] + factor * b[i];
+    });
 }
 
 void multiply_each(std::span<float> values, float factor) {
-    const Floats d;
-    size_t i = 0;
-    for (; i + kLanes <= values.size(); i += kLanes)
+    for_each_vector<float>(values.size(), [=](auto d, size_t i) HWY_ATTR {
         hn::StoreU(hn::Mul(hn::Set(d, factor), hn::LoadU(d, &values[i])), d, &values[i]);
-    for (; i < values.size(); ++i)
-        values[i] *= factor;
+    });
 }
 
 }  // namespace

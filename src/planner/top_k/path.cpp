@@ -101,8 +101,8 @@ public:
             return;
         count_wanted_rows();
         // A change of strategy tests rows again, which a volatile condition would notice.
-        may_change_strategy_ = !contain_volatile_functions(pg::as_node(rel_->baserestrictinfo));
-        if (may_change_strategy_)
+        settings_.may_change_strategy = !contain_volatile_functions(pg::as_node(rel_->baserestrictinfo));
+        if (settings_.may_change_strategy)
             add_picker();
         else
             path_.picker.reset();
@@ -225,7 +225,7 @@ private:
         if (settings_.is_approximate)
             costs.search.row += costs.distance;
         costs.table =
-            !enable_seqscan || !may_change_strategy_
+            !enable_seqscan || !settings_.may_change_strategy
                 ? kNever
                 : rel_->tuples * (kTableRowOperators * cpu_operator_cost + rel_->baserestrictcost.per_tuple) +
                       rel_->rows * costs.distance;
@@ -322,7 +322,6 @@ private:
     TopKSettings& settings_ = path_.settings;
     double tree_share_ = 1;
     Cost residual_cost_ = 0;
-    bool may_change_strategy_ = true;
 };
 
 // A table that was planned earlier could not yet have its rows picked by a join to this one.

@@ -38,6 +38,7 @@ struct TopKSettings {
     bool has_not_numbers;
     bool is_negated;
     bool is_under_policy;
+    bool may_change_strategy;
     // Any row's distance may be computed before the row is tested.
     bool has_every_value;
     // Rows that the bitmap is sure of need no test.

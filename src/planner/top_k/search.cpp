@@ -242,11 +242,17 @@ Cost TopKSearch::walk_cost() const {
     return std::min(rows_to_find() / pass_rate(), costs_.search.index_rows * selectivity_) * costs_.per_hit();
 }
 
+// Under a policy, a change would show in EXPLAIN ANALYZE, and tell that hidden rows hold a word.
+bool TopKSearch::may_start_again() const {
+    return settings_.may_change_strategy && (settings_.is_approximate || !settings_.is_under_policy);
+}
+
 // With no statistics for a condition, such as `tags ->> 'lang' = 'en'`, the planner guesses that few rows
 // pass. If no bitmap can count them either, a short search tests the guess before a dear way is taken on its
 // word.
 bool TopKSearch::is_worth_a_trial() const {
-    if (!rows_.has_residual() || in_.bitmap != nullptr || is_exact_ || rows_.has_radius())
+    if (!may_start_again() || !rows_.has_residual() || in_.bitmap != nullptr || is_exact_ ||
+        rows_.has_radius())
         return false;
     const Cost trial =
         costs_.search.filtered_start(selectivity_, false) + kTrialRows * rows_to_find() * costs_.per_hit();
@@ -264,10 +270,7 @@ void TopKSearch::end_trial() {
 void TopKSearch::choose_strategy() {
     if (in_.must_avoid_index)
         return rank_exactly();
-    // A change would show in EXPLAIN ANALYZE, and tell that hidden rows hold a word.
-    if (settings_.is_under_policy && !settings_.is_approximate && hits_ > 0)
-        return;
-    if (hits_ < trial_hits_)
+    if ((hits_ > 0 && !may_start_again()) || hits_ < trial_hits_)
         return;
     if (trial_hits_ > 0)
         end_trial();

@@ -67,6 +67,7 @@ private:
     double pass_rate() const;
     double rows_to_find() const;
     Cost walk_cost() const;
+    bool may_start_again() const;
     bool is_worth_a_trial() const;
     void end_trial();
     void choose_strategy();
