@@ -54,6 +54,11 @@ def test_standby_then_promotion(new_server, method, rows, soak):
     standby = new_server(standby_of=primary, max_standby_streaming_delay=0)
     create_indexed_table(primary.dsn(), method, rows // 2)
     catch_up(standby, primary)
+    # With an image of each page in every record, writers that did not wait would leave it behind.
+    primary.sql("""
+        ALTER SYSTEM SET synchronous_standby_names = '*';
+        ALTER SYSTEM SET synchronous_commit = remote_apply;
+        SELECT pg_reload_conf()""")
 
     chance = random.Random(0)
     answered = 0
