@@ -96,6 +96,13 @@ void replace_segments(Meta& meta, std::span<const SegmentRef> removed, const Seg
 
 types::Analysis analysis_of(Relation index, const Meta& meta) {
     const std::string config = stored(meta.text_config);
+    try {
+        if (config.empty())
+            types::check_language(stored(meta.language));
+        const text::FieldWeights parsed(stored(meta.field_weights));
+    } catch (const Error&) {
+        throw pg::corruption(index, "The metapage's language or field weights are not valid.");
+    }
     return make_analysis(
         stored(meta.language), meta.stopwords != 0,
         config.empty() ? config : built_text_config(index, config, analyzer_version_of(meta)),

@@ -9,6 +9,15 @@ extern "C" {
 }
 
 namespace braid::ivf {
+namespace {
+
+bool is_valid(const Meta& meta) {
+    const GenerationInfo& current = meta.current;
+    return meta.stage <= Stage::sweeping &&
+           (current.exists() || (current.model == InvalidBlockNumber && current.is_trained == 0));
+}
+
+}  // namespace
 
 void init_metapage(pg::MutablePage page) {
     page.init(kMetaPage, kNoGeneration, sizeof(Meta));
@@ -17,7 +26,7 @@ void init_metapage(pg::MutablePage page) {
 
 pg::LockedPage lock_metapage(Relation index, pg::Lock lock) {
     pg::LockedPage page = pg::lock_page(index, pg::kMetaBlock, kMetaPage, lock);
-    if (page.body().size() != sizeof(Meta) || page.as<Meta>().stage > Stage::sweeping)
+    if (page.body().size() != sizeof(Meta) || !is_valid(page.as<Meta>()))
         throw pg::corruption(index, "The metapage is not valid.");
     return page;
 }

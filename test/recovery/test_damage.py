@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 from scenes import VACUUM
-from workload import check_index, connect, create_table, search_query, upsert, verify
+from workload import METHODS, check_index, connect, create_table, search_query, upsert, verify
 
 PAGE = 8192
 # Of src/pg/page.h. What lies before pd_lower is the server's to check.
@@ -177,6 +177,21 @@ def test_random_damage(new_server, method, soak):
     print(f"\n{method.name}: errors by statement: {dict(outcomes)}")
     assert outcomes
     assert not wrong_errors, "\n".join(f"{what}: {error}" for error, what in wrong_errors.items())
+
+
+@pytest.mark.parametrize("kind", METHODS[1:], ids=lambda kind: kind.name)
+def test_damaged_settings_in_the_metapage(dsn, kind):
+    """A list index's generation number, and the language; see each method's format.h."""
+    with connect(dsn) as db:
+        create_table(db, 1200)
+        db.execute(kind.create_index())
+        pages = Pages(db)
+        start = pages.pages[0].index(b"english") if kind.name == "bm25" else 152
+        with (
+            pages.damaged(0, start, b"\xe9" if kind.name == "bm25" else bytes(4)),
+            pytest.raises(psycopg.errors.IndexCorrupted, match="REINDEX"),
+        ):
+            db.execute("SELECT braid_index_info('searched')")
 
 
 def test_another_version_of_the_format_or_the_analyzer(dsn, method):

@@ -63,7 +63,7 @@ VALUES = {
         '{"words": "\\"c f\\" -g*", "websearch": true, "text_config": "simple", "k1": 0}',
     ],
     **dict.fromkeys(
-        ["integer[]", "real[]", "double precision[]", "numeric[]"],
+        ["smallint[]", "integer[]", "bigint[]", "real[]", "double precision[]", "numeric[]"],
         (
             "{}",
             "{0}",
