@@ -128,13 +128,14 @@ def private_kilobytes(after):
 @needs_plain_malloc
 def test_memory_is_level_over_rescans_and_errors(dsn, method, soak):
     count = round(100_000 * soak) or 3000
+    warmed_up = count // 40 * 10 + 1 if soak else 501  # bm25's caches take 8 MB as they fill.
     create_indexed_table(dsn, method, 1500)
     search = search_query(method, "nullif(n, n / 10 * 10)", "tenant = n % 7")
     with connect(dsn) as db:
         early, late = value_of(
             db,
             f"""SELECT array_agg({private_kilobytes("n")} ORDER BY n)
-                           FILTER (WHERE n IN (501, {count - 1}))
+                           FILTER (WHERE n IN ({warmed_up}, {count - 1}))
                 FROM generate_series(1, {count}) n,
                      LATERAL (SELECT count(*) FROM ({search} LIMIT 5) found) hits (count)
                 WHERE hits.count = 5""",
