@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "pg/page.h"
 #include "types/text/analysis.h"
 
 extern "C" {
@@ -65,7 +66,10 @@ std::string resolve_text_config(Relation index, const std::string& name) {
 
 // The dependency alone cannot decide: REINDEX CONCURRENTLY hands the old index's to the new one.
 std::string built_text_config(Relation index, const std::string& name, const std::string& version) {
-    for (const Oid config : {find_for(index, name), depended_on(index)}) {
+    const std::array candidates{find_for(index, name), depended_on(index)};
+    if (!OidIsValid(candidates[0]) && !OidIsValid(candidates[1]))
+        throw pg::corruption(index, "The text search configuration that it was built with does not exist.");
+    for (const Oid config : candidates) {
         if (!OidIsValid(config))
             continue;
         types::Analysis analysis;

@@ -18,7 +18,6 @@ inline constexpr int kDataException = sqlstate("22000");
 inline constexpr int kValueOutOfRange = sqlstate("22003");
 inline constexpr int kInvalidParameter = sqlstate("22023");
 inline constexpr int kInvalidText = sqlstate("22P02");
-inline constexpr int kInvalidBinary = sqlstate("22P03");
 inline constexpr int kLimitExceeded = sqlstate("54000");
 inline constexpr int kInternalError = sqlstate("XX000");
 inline constexpr int kIndexCorrupted = sqlstate("XX002");

@@ -5,6 +5,7 @@
 #include "core/graph/train.h"
 #include "hnsw/options.h"
 #include "index/filter/tree.h"
+#include "index/vector_column.h"
 #include "pg/blob.h"
 #include "pg/index_cache.h"
 
@@ -31,6 +32,15 @@ bool is_sound(const Meta& meta) {
         if (meta.slots_per_page(meta.slot_size(codec)) == 0)
             return false;
     return meta.codec_count == 0 ? meta.entry == kNoNode : is_sound(meta.space);
+}
+
+// The modifier of `bit varying` is only a bound.
+bool suits(const Meta& meta, Relation index) {
+    const index::VectorColumn column = index::VectorColumn::of(index);
+    const bool is_fixed = column.declared_dimensions > 0 && column.type != types::VectorType::bit;
+    return meta.filter_width == index::filter_width(index) &&
+           (!is_fixed || meta.codec_count == 0 ||
+            std::cmp_equal(meta.space.dimensions, column.declared_dimensions));
 }
 
 }  // namespace
@@ -76,7 +86,7 @@ bool Graph::change_meta(FunctionRef<bool(Meta&, pg::PageEdit&)> change) {
 }
 
 void Graph::adopt(const Meta& meta) {
-    if (!is_sound(meta) || meta.filter_width != index::filter_width(index_))
+    if (!is_sound(meta) || !suits(meta, index_))
         throw pg::corruption(index_, "The metapage is not valid.");
     if (meta.page_count > cache_->hints.size() && meta.page_count > pg::page_count(index_))
         throw pg::corruption(index_, "The metapage counts more pages than the file has.");

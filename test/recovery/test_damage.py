@@ -179,16 +179,24 @@ def test_random_damage(new_server, method, soak):
     assert not wrong_errors, "\n".join(f"{what}: {error}" for error, what in wrong_errors.items())
 
 
-@pytest.mark.parametrize("kind", METHODS[1:], ids=lambda kind: kind.name)
-def test_damaged_settings_in_the_metapage(dsn, kind):
-    """A list index's generation number, and the language; see each method's format.h."""
+@pytest.mark.parametrize(
+    ("name", "start", "content"),
+    [
+        ("hnsw", 64, b"\x60"),  # The dimensions.
+        *((name, 152, bytes(4)) for name in ("ivfpq", "ivfflat", "lsh")),  # The generation.
+        ("bm25", b"english", b"\xe9"),
+        ("bm25", 136, b"S"),  # The text search configuration.
+    ],
+)
+def test_damaged_settings_in_the_metapage(dsn, name, start, content):
+    """See each method's format.h."""
     with connect(dsn) as db:
         create_table(db, 1200)
-        db.execute(kind.create_index())
+        db.execute(next(kind for kind in METHODS if kind.name == name).create_index())
         pages = Pages(db)
-        start = pages.pages[0].index(b"english") if kind.name == "bm25" else 152
+        at = start if isinstance(start, int) else pages.pages[0].index(start)
         with (
-            pages.damaged(0, start, b"\xe9" if kind.name == "bm25" else bytes(4)),
+            pages.damaged(0, at, content),
             pytest.raises(psycopg.errors.IndexCorrupted, match="REINDEX"),
         ):
             db.execute("SELECT braid_index_info('searched')")
