@@ -60,7 +60,8 @@ void insert(lists::Family family, const index::NewRow& row) {
         !row.is_null && read_vector(row.index, index::VectorColumn::of(row.index), row.value, 0, vector);
     const lists::RowBatch batch{Matrix(vector, vector.size()),
                                 {address_of(row.tid)},
-                                {row.filter_bytes.begin(), row.filter_bytes.end()}};
+                                {row.filter_bytes.begin(), row.filter_bytes.end()},
+                                true};
 
     std::optional<bool> is_misfit;
     while (!row.is_null && !is_misfit) {

@@ -3,14 +3,14 @@
 import psycopg
 import pytest
 
-# Two rows fill a page, so the one list has 1,500 pages. With this memory, a writer's budget is 512.
+# Two rows fill a page, so each list has 750 pages. With this memory, a writer's budget is 512.
 SETUP = """
     CREATE EXTENSION braid_test;
     SET maintenance_work_mem = '1MB';
     SELECT setseed(0.5);
     CREATE TABLE t (id serial, v vector(2)) WITH (autovacuum_enabled = off);
     INSERT INTO t (v) SELECT ARRAY[random(), random()] FROM generate_series(1, 3000);
-    CREATE INDEX i ON t USING ivfflat ((v || array_fill(0, '{1998}')::vector)) WITH (lists = 1)"""
+    CREATE INDEX i ON t USING ivfflat ((v || array_fill(0, '{1998}')::vector)) WITH (lists = 2)"""
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,8 @@
 namespace braid::lists {
 namespace {
 
+constexpr float kWellPastUsual = 1.1F;
+
 constexpr uint64_t kRotationSeed = 0x1157;
 
 constexpr std::vector<float> ModelData::*kArrays[] = {
@@ -182,7 +184,10 @@ void Model::encode(const RowBatch& rows, EncodedRows& out) const {
             return simd::inner_product(residual, residual);
         };
         double squares = take_residual();
-        const bool is_stray = has_stray_list() && squares > stray_limits_[list];
+        // A wide list has room for rows in a new direction, whose products its centroid does not foretell.
+        const bool may_hide = rows.are_new && shape_.metric == Metric::inner_product &&
+                              squares > kWellPastUsual * shape_.usual_squares;
+        const bool is_stray = has_stray_list() && (squares > stray_limits_[list] || may_hide);
         out.outliers += is_stray || squares > shape_.usual_squares;
         if (is_stray) {
             list = stray_list();

@@ -85,6 +85,8 @@ struct RowBatch {
     Matrix vectors;
     std::vector<RowAddress> addresses{};
     std::vector<std::byte> filters{};
+    // They came after the model was trained and measured.
+    bool are_new = false;
 
     void add(std::span<const float> vector, RowAddress address, std::span<const std::byte> filter_bytes);
     void clear();

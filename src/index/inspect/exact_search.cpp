@@ -11,6 +11,8 @@ namespace {
 constexpr size_t kMaxResults = 50'000'000;
 // A block's products are to stay in cache, and its multiplication is not cancellable.
 constexpr size_t kBlockProducts = 128 * 1024;
+// With fewer, it is quicker to compute every distance than to copy rows into a block.
+constexpr size_t kLeastScreenedQueries = 8;
 
 }  // namespace
 
@@ -31,7 +33,7 @@ ExactSearch::ExactSearch(types::VectorType type, Metric metric, Oid distance, st
     : type_(type), queries_(std::move(queries)), k_(k), nearest_(queries_.size()) {
     pg::call(fmgr_info, distance, &distance_);
     const bool is_dense = type == types::VectorType::vector || type == types::VectorType::halfvec;
-    if (!is_dense || !Screen::supports(metric) || queries_.empty())
+    if (!is_dense || !Screen::supports(metric) || queries_.size() < kLeastScreenedQueries)
         return;
     const int dims = types::dimensions_of(type, queries_[0]);
     Matrix floats(queries_.size(), dims);
