@@ -1,7 +1,8 @@
 """Every method at the ends of its range: few and many rows, dimensions, results and clients.
 
 pg_braid has no option or setting here. A vector peer searches at the least effort that reaches
-recall 0.95. Each cell is our lead, and our time.
+recall 0.95, by its index or its planner's choice if that is faster. Each cell is our lead, and our
+time.
 """
 
 import math
@@ -134,27 +135,30 @@ def _tuned_pgvector(bench: Bench, spec: str, method: str, options: str = "") -> 
     search = _vector_search(bench, "vector", spec, method, options)
     setting, most = ("hnsw.ef_search", 1000) if method == "hnsw" else ("ivfflat.probes", lists)
 
-    def at(k: int, effort: int) -> SqlQueries:
+    def at(k: int, effort: int, seqscan: str = "off") -> SqlQueries:
         few = search.parameters[: 10 if k > 100 else None]
-        return replace(search, parameters=few, settings=lambda _: {setting: effort}).queries(k)
+        chosen = {setting: effort, "enable_seqscan": seqscan}
+        return replace(search, parameters=few, settings=lambda _: chosen).queries(k)
 
-    def effort_for(k: int) -> int:
+    def fastest(k: int) -> dict[str, object]:
         efforts = range(k if method == "hnsw" else 1, most + 1)
-        version = digest(search.database.version)
-        return Searcher(data, k, partial(at, k), efforts, version).effort_for(0.95)
+        version = digest(search.database.version, "by index")
+        effort = Searcher(data, k, partial(at, k), efforts, version).effort_for(0.95)
+        times = race({each: at(k, effort, each) for each in ("on", "off")}, 0, patience=0.05)
+        return {setting: effort, "enable_seqscan": min(times, key=times.__getitem__)}
 
-    efforts = {k: effort_for(k) for k in _DEPTHS}
-    return replace(search, settings=lambda k: {setting: efforts[k]})
+    return replace(search, settings={k: fastest(k) for k in _DEPTHS}.__getitem__)
 
 
 def _sweep_vectors(bench: Bench, spec: str, indexes: Sequence[tuple[str, str]]) -> None:
     data = vectors.load(spec)
+    peer_for = cache(partial(_tuned_pgvector, bench, spec))
     pairs, recalls = {}, {}
     for method, options in indexes:
         ours = _vector_search(bench, OURS, spec, method, options)
         shared = options if "ef_construction" in options else ""
         label = _with(method, options)
-        pairs[label] = (ours, _tuned_pgvector(bench, spec, _RIVALS[method], shared))
+        pairs[label] = (ours, peer_for(_RIVALS[method], shared))
         found = (data.recall(ours.queries(k).answers(), k) for k in _DEPTHS)
         recalls[label] = ", ".join(f"{recall:.2f}" for recall in found)
     _sweep(bench, pairs, recalls)
